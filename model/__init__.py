@@ -1,0 +1,1 @@
+"""The song models: phonemes, style, network, sampler, codec and model files."""

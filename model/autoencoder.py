@@ -1,0 +1,77 @@
+"""The released TorchScript autoencoder, always run in chunks so that memory stays flat."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .errors import ModelError, reading
+
+log = logging.getLogger(__name__)
+
+CHUNK_FRAMES = 128
+MARGIN_FRAMES = 16  # dropped from each inner edge of a chunk
+_HOP_SAMPLES = 2048
+_LATENT_CHANNELS = 64
+
+
+def in_chunks(
+    run: Callable[[Tensor], Tensor], source: Tensor, per_frame_in: int, per_frame_out: int
+) -> Tensor:
+    """Apply `run` along the last axis, to chunks of exactly CHUNK_FRAMES laid out as the reference's."""
+    frames = source.shape[-1] // per_frame_in
+    if frames < CHUNK_FRAMES:
+        return run(F.pad(source, (0, (CHUNK_FRAMES - frames) * per_frame_in)))[..., : frames * per_frame_out]
+    last = frames - CHUNK_FRAMES
+    starts = [*range(0, last, CHUNK_FRAMES - 2 * MARGIN_FRAMES), last]
+    joins = [0, *(start + MARGIN_FRAMES for start in starts[1:]), frames]
+    pieces = []
+    for start, first, end in zip(starts, joins, joins[1:], strict=False):
+        out = run(source[..., start * per_frame_in : (start + CHUNK_FRAMES) * per_frame_in])
+        pieces.append(out[..., (first - start) * per_frame_out : (end - start) * per_frame_out])
+    return torch.cat(pieces, dim=-1)
+
+
+class Autoencoder:
+    margin_frames = MARGIN_FRAMES
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self._path = path
+        self._load_on_cpu()
+        if device.type != "cpu":
+            self._move_if_it_runs(device)
+
+    def _load_on_cpu(self) -> None:
+        with reading(self._path), warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated
+            self._module = torch.jit.load(self._path, map_location="cpu").eval()
+        if not (hasattr(self._module, "decode_export") and hasattr(self._module, "encode_export")):
+            raise ModelError(f"{self._path} is not the DiffRhythm autoencoder.")
+        self.device = torch.device("cpu")
+
+    def _move_if_it_runs(self, device: torch.device) -> None:
+        """Some devices refuse its long convolutions (MPS), or have no room left for them."""
+        try:
+            self.device = device
+            self._module.to(device)
+            audio = self.decode(torch.zeros(CHUNK_FRAMES, _LATENT_CHANNELS))
+            if not self.encode(audio, torch.Generator()).isfinite().all():
+                raise RuntimeError("it gave non-finite values")
+        except RuntimeError as error:
+            log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", device, error)
+            self._load_on_cpu()
+
+    def _run(self, method: Callable[[Tensor], Tensor], source: Tensor, size_in: int, size_out: int) -> Tensor:
+        # Optimising a TorchScript graph makes its first calls take many times as long.
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            return in_chunks(lambda x: method(x[None].to(self.device))[0].cpu(), source, size_in, size_out)
+
+    def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor:
+        mean, scale = self._run(self._module.encode_export, audio, _HOP_SAMPLES, 1).T.chunk(2, dim=1)
+        return mean + (F.softplus(scale) + 1e-4) * torch.randn(mean.shape, generator=generator)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self._run(self._module.decode_export, latents.T.contiguous(), 1, _HOP_SAMPLES)

@@ -1,0 +1,81 @@
+"""Choose where, and in which precision, the model runs."""
+
+import shutil
+import subprocess
+import sys
+
+import torch
+
+from .errors import ModelError
+
+PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+def _nvidia_card() -> str | None:
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=20, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return listing.stdout.strip().partition("\n")[0].partition(" (UUID")[0] or None
+
+
+def _cuda_works() -> bool:
+    try:
+        # A card that this build has no kernels for counts as available until it is used.
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add(1).item())
+    except RuntimeError:
+        return False
+
+
+def _cuda_remedy() -> str:
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    uv = "uv" if shutil.which("uv") else f"{python} -m pip install uv\n  {python} -m uv"
+    version = torch.__version__.partition("+")[0]
+    packages = f"torch=={version} torchaudio=={version} torchvision"
+    return f"{uv} pip install --python {python} --reinstall --torch-backend auto {packages}"
+
+
+def pick_device(asked: str) -> torch.device:
+    if asked in ("auto", "cuda"):
+        if _cuda_works():
+            return torch.device("cuda")
+        if card := _nvidia_card():
+            raise ModelError(
+                f"This machine has an NVIDIA card ({card}), but torch {torch.__version__} cannot use it. "
+                f"To install the build that fits its driver, run:\n  {_cuda_remedy()}\n"
+                "To run on the processor instead, far slower, pass --device cpu."
+            )
+    if asked in ("auto", "mps") and torch.backends.mps.is_available():
+        return torch.device("mps")
+    if asked in ("auto", "cpu"):
+        return torch.device("cpu")
+    raise ModelError(f"This machine has no {asked} device. Leave --device out, or pass --device cpu.")
+
+
+def pick_dtype(asked: str, device: torch.device) -> torch.dtype:
+    if asked == "auto":
+        return torch.float32 if device.type == "cpu" else torch.float16
+    return PRECISIONS[asked]
+
+
+def safer_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype | None:
+    """The next precision to try after an overflow."""
+    if dtype == torch.float16 and device.type == "cuda" and torch.cuda.is_bf16_supported(False):
+        return torch.bfloat16
+    return None if dtype == torch.float32 else torch.float32
+
+
+def precision_name(dtype: torch.dtype) -> str:
+    return next(name for name, known in PRECISIONS.items() if known == dtype)
+
+
+def describe(device: torch.device, dtype: torch.dtype) -> str:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return f"{name}, {precision_name(dtype)}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception for it; MPS and the CPU allocator say so in words."""
+    said = str(error).lower()
+    by_name = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return by_name or "out of memory" in said or "allocate memory" in said

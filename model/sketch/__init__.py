@@ -1,0 +1,1 @@
+"""The small bundled model's own codec, style encoder and weights."""

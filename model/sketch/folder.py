@@ -1,0 +1,27 @@
+"""A sketch model folder: settings in model.json, tensors in weights.safetensors."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import ModelError
+from ..spec import ModelSpec
+
+BUNDLED = Path(__file__).parent / "bundled"
+SETTINGS_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class SketchSettings(msgspec.Struct):
+    spec: ModelSpec
+    network: dict[str, Any]
+    phonemes: list[str]
+    style_words: dict[str, list[str]]
+
+
+def read_settings(folder: Path) -> SketchSettings:
+    try:
+        return msgspec.json.decode((folder / SETTINGS_FILE).read_bytes(), type=SketchSettings)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"{folder / SETTINGS_FILE} does not describe a Punchin model: {error}") from error

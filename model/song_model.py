@@ -1,0 +1,159 @@
+"""A loaded model, released or sketch, behind one face. Its large parts load when first needed."""
+
+import hashlib
+import json
+import time
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from .autoencoder import Autoencoder
+from .catalog import AUTOENCODER_FILE, FULL_FOLDER, NETWORK_FILE, PARTS, ModelFiles
+from .checkpoint import load_released, place_weight, read_config, require_tensors
+from .errors import ModelError, reading
+from .mulan import MuLan
+from .network import Network, NetworkConfig
+from .sketch.codec import MelCodec
+from .sketch.folder import WEIGHTS_FILE, read_settings
+from .sketch.style import SketchStyle, StyleTable
+
+
+class Codec(Protocol):
+    """Between [audio channels, samples] and [frames, latent channels]."""
+
+    margin_frames: int  # this many at each edge are not to be trusted
+
+    def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor: ...
+    def decode(self, latents: Tensor) -> Tensor: ...
+
+
+class StyleEncoder(Protocol):
+    rate_hz: int
+
+    def embed_text(self, text: str) -> tuple[Tensor, list[str]]:
+        """The vector, and any remarks for the user."""
+        ...
+
+    def embed_audio(self, mono: Tensor) -> Tensor: ...
+
+
+def _fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.sha256(file.read(1 << 22)).hexdigest()[:16]
+
+
+class SongModel(ABC):
+    config: NetworkConfig
+    phoneme_table: dict[str, int]
+    negative_style: Tensor  # [1, width]
+    codec: Codec
+    codec_id: str  # stored latents and style vectors mean the same to models that share it
+    has_long_network = False
+
+    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
+        self.files, self.spec, self.device, self.dtype = files, files.spec, device, dtype
+        self._modified_ns = files.modified_ns
+
+    def is_loaded_as(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> bool:
+        mine = (self.files, self._modified_ns, self.device, self.dtype)
+        return mine == (files, files.modified_ns, device, dtype)
+
+    @abstractmethod
+    def network(self, long: bool = False) -> Network: ...
+
+    @abstractmethod
+    def style_encoder(self) -> StyleEncoder: ...
+
+    def pass_s(self, frames: int, long: bool = False) -> float:
+        """Roughly how long one pass takes here, scaled from the time of one layer on a short input."""
+        network, rows = self.network(long), 256 if self.device.type == "cpu" else 2048
+        width = self.config.width
+        x = torch.ones(1, rows, width, device=self.device)
+        turn = torch.ones(1, device=self.device, dtype=self.dtype)
+        took_s = []
+        for _ in range(2):  # the first run sets up kernels
+            began = time.perf_counter()
+            network.blocks[0](x, turn, turn, self.dtype)[0, 0, 0].item()
+            took_s.append(time.perf_counter() - began)
+        work = frames * (8 * width + frames) / (rows * (8 * width + rows))
+        return min(took_s) * self.config.layers * work
+
+
+class ReleasedModel(SongModel):
+    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(files, device, dtype)
+        files.require(["base", "autoencoder", "tables"])
+        self.config = read_config(files.folder / NETWORK_FILE)
+        tables = files.holder("tables")
+        with reading(tables / "vocab.json"):
+            self.phoneme_table = json.loads((tables / "vocab.json").read_text(encoding="utf-8"))["vocab"]
+        with reading(tables / "vocal.npy"):
+            self.negative_style = torch.from_numpy(np.load(tables / "vocal.npy")).float().reshape(1, -1)
+        autoencoder = files.holder("autoencoder") / AUTOENCODER_FILE
+        self.codec, self.codec_id = Autoencoder(autoencoder, device), _fingerprint(autoencoder)
+        # A user's own base network is never paired with the downloaded full one.
+        has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
+        self.has_long_network = has_full or self.config.has_duration_clock
+        self._networks: dict[Path, Network] = {}
+
+    def network(self, long: bool = False) -> Network:
+        path = self.files.folder / NETWORK_FILE
+        if long and not self.config.has_duration_clock:
+            path = self.files.holder("full") / FULL_FOLDER / NETWORK_FILE
+        if path not in self._networks:
+            self._networks.clear()  # one at a time in memory
+            self._networks[path] = load_released(path, self.device, self.dtype)
+        return self._networks[path]
+
+    @cached_property
+    def _mulan(self) -> MuLan:
+        return MuLan(self.files.holder("style"))
+
+    def style_encoder(self) -> StyleEncoder:
+        return self._mulan
+
+
+class SketchModel(SongModel):
+    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(files, device, dtype)
+        settings, path = read_settings(files.folder), files.folder / WEIGHTS_FILE
+        with reading(path):
+            tensors, self.config = load_file(path), NetworkConfig(**settings.network)
+        with torch.device("meta"):
+            self._network = Network(self.config).eval()
+        codec, styles = MelCodec(), StyleTable(len(settings.style_words), self.config.condition_width)
+        whole = torch.nn.ModuleDict({"network": self._network, "codec": codec, "styles": styles})
+        require_tensors(tensors, {name: tuple(t.shape) for name, t in whole.state_dict().items()}, path)
+        for name in self._network.state_dict():
+            place_weight(self._network, name, tensors.pop(f"network.{name}"), device, dtype)
+        whole.requires_grad_(False).load_state_dict(tensors, strict=False)
+        self.phoneme_table = {phoneme: index for index, phoneme in enumerate(settings.phonemes)}
+        self.negative_style = torch.zeros(1, self.config.condition_width)
+        self.codec, self.codec_id = codec, _fingerprint(path)
+        self._styles = SketchStyle(settings.style_words, styles, codec)
+
+    def network(self, long: bool = False) -> Network:
+        return self._network
+
+    def style_encoder(self) -> StyleEncoder:
+        return self._styles
+
+
+def load_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> SongModel:
+    return (SketchModel if files.is_sketch else ReleasedModel)(files, device, dtype)
+
+
+def read_style_vector(path: Path, width: int) -> Tensor:
+    with reading(path):
+        vector = torch.from_numpy(np.load(path).astype(np.float32)).flatten()
+    if len(vector) != width:
+        raise ModelError(f"{path} holds {len(vector)} numbers, but this model's styles have {width}.")
+    if not (vector.isfinite().all() and vector.any()):
+        raise ModelError(f"{path} is all zeros or holds NaN, so it names no style.")
+    return vector / vector.norm()

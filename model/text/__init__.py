@@ -1,0 +1,1 @@
+"""From lyric text to the tokens that a network reads."""

@@ -1,0 +1,67 @@
+"""English phonemes from espeak-ng, reshaped to the released phoneme table."""
+
+import logging
+import re
+import threading
+from functools import cache
+
+import espeakng_loader
+from phonemizer.backend import EspeakBackend
+from phonemizer.backend.espeak.wrapper import EspeakWrapper
+from phonemizer.separator import Separator
+
+from .marks import MARKS, WORD_GAP, plain_marks
+from .numbers import spell_numbers
+
+_ABBREVIATIONS = {
+    "mr": "mister", "mrs": "misess", "dr": "doctor", "drs": "doctors", "st": "saint", "jr": "junior",
+    "lt": "lieutenant", "sgt": "sergeant", "capt": "captain", "esq": "esquire", "ltd": "limited",
+    "etc": "et cetera", "btw": "by the way",
+}  # fmt: skip
+# These are words too ("rev it up, hon"), so they count only in the form "Rev. Name".
+_TITLES = {
+    "Rev": "reverend", "Hon": "honorable", "Gen": "general", "Maj": "major", "Col": "colonel", "Ft": "fort",
+}  # fmt: skip
+_SWAPS = {"ᵻ": "ɪ", "əl": "l", "x": "k", "ɬ": "l", "ʔ": "t", "n̩": "n"}
+_MERGES = {("t", "ɹ"), ("d", "ɹ"), ("t", "s"), ("d", "z"), ("ɪ", "ɹ"), ("oː", "ɹ")}
+
+_espeak_lock = threading.Lock()  # one backend garbles lines when threads share it
+
+
+@cache
+def _espeak() -> EspeakBackend:
+    EspeakWrapper.set_library(espeakng_loader.get_library_path())
+    EspeakWrapper.set_data_path(espeakng_loader.get_data_path())
+    quiet = logging.getLogger(f"{__name__}.phonemizer")
+    quiet.setLevel(logging.ERROR)  # it warns whenever espeak runs two words together
+    return EspeakBackend("en-us", punctuation_marks=",", language_switch="remove-flags", logger=quiet)
+
+
+def _expand(text: str) -> str:
+    text = re.sub(r"\b[A-Za-z]+\b", lambda m: _ABBREVIATIONS.get(m[0].lower(), m[0]), text)
+    text = re.sub(r"\b[A-Z][a-z]+(?=\.\s*[A-Z])", lambda m: _TITLES.get(m[0], m[0]), text)
+    return spell_numbers(re.sub(r"\bCo(?=\.)", "company", text))
+
+
+def _stretch_phonemes(words: str) -> list[str]:
+    with _espeak_lock:
+        (spoken,) = _espeak().phonemize([words], Separator(phone="|", word=f"|{WORD_GAP}|"), strip=True)
+    merged: list[str] = []
+    for phone in filter(None, spoken.split("|")):
+        if merged and (merged[-1], phone) in _MERGES:
+            merged[-1] += phone
+        else:
+            merged.append(phone)
+    return merged
+
+
+def english_phonemes(text: str, released_quirks: bool = True) -> list[str]:
+    """The released weights learned "don't" as don, ', tee and "a" as "er". Other models may opt out."""
+    text = re.sub(rf"[^\w\s{MARKS}]|_", "", plain_marks(_expand(text)))
+    marks = MARKS if released_quirks else MARKS.replace("'", "")
+    swaps = (_SWAPS | {"ɐ": "ɚ"}) if released_quirks else _SWAPS
+    phonemes: list[str] = []
+    for part in re.split(f"([{marks}])", text):
+        if words := " ".join(part.split()):
+            phonemes += [words] if words in marks else _stretch_phonemes(words)
+    return [swaps.get(phoneme, phoneme) for phoneme in phonemes]

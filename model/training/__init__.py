@@ -1,0 +1,1 @@
+"""Training, and the synthetic songs that sketch learns from."""

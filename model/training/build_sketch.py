@@ -1,0 +1,162 @@
+"""Build the sketch model from nothing: words, songs, codec, style encoder, network.
+
+Each stage is kept in the work folder, so an interrupted run goes on where it stopped.
+"""
+
+import argparse
+import logging
+import random
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+import torch.nn.functional as F
+from rich.progress import track
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torchaudio.functional import melscale_fbanks
+
+from ..network import Network, NetworkConfig
+from ..sketch import codec as mel
+from ..sketch.folder import BUNDLED, SETTINGS_FILE, WEIGHTS_FILE, SketchSettings
+from ..sketch.style import StyleTable, mel_summary
+from ..spec import LyricSettings, ModelSpec
+from ..text.tokens import place_lines, window_tokens
+from .band import STYLES
+from .songs import make_song, record_words
+from .trainer import Recipe, Row, train
+from .voice import HOLD_FRAMES, Word
+
+SONG_FRAMES = 448
+PHONEMES = list(HOLD_FRAMES)
+NETWORK = NetworkConfig(
+    width=192,
+    layers=6,
+    heads=3,
+    latent_channels=mel.LATENT_CHANNELS,
+    condition_width=96,
+    token_count=len(PHONEMES) + 1,
+    has_beat_clock=True,
+)
+SPEC = ModelSpec(
+    rate_hz=mel.RATE_HZ,
+    hop_samples=mel.HOP_SAMPLES,
+    audio_channels=1,
+    canvas_frames=Recipe.crop_frames,
+    lead_frames=48,
+    tail_frames=16,
+    long_canvas_frames=None,
+    steps=12,
+    guidance=1.0,
+    default_bpm=100,
+    lyrics=LyricSettings(
+        ("English",), released_quirks=False, hold_frames=HOLD_FRAMES, sung_per_token_frame=1
+    ),
+)
+
+
+def _kept(path: Path, make: Callable[[], Any]) -> Any:
+    if not path.exists():
+        torch.save(make(), path.with_suffix(".part"))
+        path.with_suffix(".part").replace(path)
+    return torch.load(path)
+
+
+def _fit_codec(words: list[Word], songs: int, rng: random.Random) -> mel.MelCodec:
+    codec = mel.MelCodec()
+    bins = mel.FFT_SAMPLES // 2 + 1
+    filters = melscale_fbanks(bins, 0, mel.RATE_HZ / 2, mel.MEL_BANDS, mel.RATE_HZ, mel_scale="slaney").T
+    codec.filters.copy_(filters / filters.sum(1, keepdim=True))
+    spectra = [codec.log_mel(make_song(words, SONG_FRAMES, rng).audio) for _ in range(songs)]
+    frames = torch.cat(spectra).reshape(-1, len(codec.mean))
+    variances, directions = torch.linalg.eigh(frames.T.cov())
+    deviations = variances[-mel.LATENT_CHANNELS :].flip(0).sqrt()
+    codec.mean.copy_(frames.mean(0))
+    codec.basis.copy_(directions[:, -mel.LATENT_CHANNELS :].flip(1))
+    # Half-way to white, so that the loss still favours what is audible; unit variance overall.
+    codec.scale.copy_((deviations * deviations.mean()).sqrt())
+    return codec
+
+
+def _make_corpus(words: list[Word], songs: int) -> dict[str, Any]:
+    rng, rows = random.Random(1), []
+    codec = _fit_codec(words, min(songs, 150), rng)
+    table = {phoneme: index for index, phoneme in enumerate(PHONEMES)}
+    for _ in track(range(songs), "Making songs"):
+        song = make_song(words, SONG_FRAMES, rng)
+        log_mel = codec.log_mel(song.audio)
+        tokens = window_tokens(place_lines(song.lines, table, HOLD_FRAMES), 0, SONG_FRAMES)
+        rows.append(
+            {
+                "latents": codec.project(log_mel),
+                "tokens": torch.from_numpy(tokens),
+                "bars": torch.arange(SONG_FRAMES) / SPEC.frames_per_s / song.bar_s,
+                "summary": mel_summary(log_mel[: rng.randint(200, len(log_mel))]),
+                "style": list(STYLES).index(song.style),
+            }
+        )
+    return {"codec": codec.state_dict(), "rows": rows}
+
+
+def _fit_styles(summaries: Tensor, labels: Tensor) -> StyleTable:
+    table = StyleTable(len(STYLES), NETWORK.condition_width)
+    nn.init.orthogonal_(table.vectors)
+    optimiser = torch.optim.AdamW(table.parameters(), 3e-3)
+    for _ in range(400):
+        # Noise, because a reference may have been through the codec or come from elsewhere.
+        F.cross_entropy(table.listener(summaries + 0.3 * torch.randn_like(summaries)), labels).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return table.requires_grad_(False)
+
+
+def _new_network() -> Network:
+    network = Network(NETWORK)
+    for name, weight in network.named_parameters():
+        if name.startswith(("latent_out", "modulation", "start_clock.mlp.2")):
+            nn.init.zeros_(weight)
+    # A unit style vector is small beside the other inputs, so it starts with more say.
+    nn.init.normal_(network.conditions_in.weight[:, -NETWORK.condition_width :], std=0.4)
+    return network
+
+
+def write_folder(out: Path, network: Network, codec: dict[str, Tensor], styles: StyleTable) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    tensors = {f"network.{name}": tensor.half() for name, tensor in network.state_dict().items()}
+    tensors |= {f"codec.{name}": tensor for name, tensor in codec.items()}
+    tensors |= {f"styles.{name}": tensor for name, tensor in styles.state_dict().items()}
+    save_file(tensors, out / WEIGHTS_FILE)
+    words = {name: style.words.split() for name, style in STYLES.items()}
+    settings = msgspec.json.encode(SketchSettings(SPEC, asdict(NETWORK), PHONEMES, words))
+    (out / SETTINGS_FILE).write_bytes(msgspec.json.format(settings) + b"\n")
+
+
+def build(work: Path, out: Path, words: int, songs: int, steps: int) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    recorded = _kept(work / "words.pt", lambda: record_words(words, random.Random(0)))
+    corpus = _kept(work / "corpus.pt", lambda: _make_corpus(recorded, songs))
+    torch.manual_seed(0)
+    summaries = torch.stack([row["summary"] for row in corpus["rows"]])
+    labels = torch.tensor([row["style"] for row in corpus["rows"]])
+    styles = _fit_styles(summaries, labels)
+    vectors = torch.stack([styles.vectors[labels], styles.blend(styles.listener(summaries).softmax(-1))], 1)
+    rows = [
+        Row(row["latents"], row["tokens"], row["bars"], row_styles)
+        for row, row_styles in zip(corpus["rows"], vectors, strict=True)
+    ]
+    network = train(_new_network(), rows, Recipe(steps), work / "checkpoint.pt")
+    write_folder(out, network, corpus["codec"], styles)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, default=Path("build/sketch"))
+    parser.add_argument("--out", type=Path, default=BUNDLED)
+    parser.add_argument("--words", type=int, default=11000)
+    parser.add_argument("--songs", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=4500)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    build(**vars(parser.parse_args()))
