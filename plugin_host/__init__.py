@@ -1,0 +1,1 @@
+"""Audio finishing: level and seams."""

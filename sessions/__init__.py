@@ -1,0 +1,1 @@
+"""Timelines, lyrics, audio regions, requests and takes. No torch, no sockets."""

@@ -1,0 +1,81 @@
+"""Requests for whole files: render, continue and inpaint as the command line means them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from .audio_files import AudioInfo, audio_info, container_for
+from .errors import SessionError
+from .frames import joined
+from .request import Output, Region, Request, Source, Span
+from .takes import TakeStore
+
+
+def whole_file(path: Path, rate_hz: int, position: int = 0) -> Region:
+    info = audio_info(path)
+    if not info.samples:
+        raise SessionError(f"{path} holds no audio.")
+    return Region([Source(str(path.absolute()))], position, info.samples * rate_hz // info.rate_hz)
+
+
+def _request(spans: Sequence[tuple[int, int]], context: list[Region], like: AudioInfo, out: Path) -> Request:
+    try:
+        return Request(
+            [Span(start, end) for start, end in spans],
+            like.rate_hz,
+            1 if like.channels == 1 else 2,
+            context,
+            output=Output(str(out.absolute()), like.subtype),
+        )
+    except ValueError as error:
+        raise SessionError(f"Cannot do that: {error}.") from error
+
+
+def render(seconds: float, out: Path) -> Request:
+    like = AudioInfo(44100, 2, round(seconds * 44100), "PCM_24")
+    return _request([(0, like.samples)], [], like, out)
+
+
+def inpaint(song: Path, ranges_s: Sequence[tuple[float, float]], out: Path) -> Request:
+    info = audio_info(song)
+    song_s = info.samples / info.rate_hz
+    for start_s, end_s in ranges_s:
+        # The allowance is for a length that was rounded as it was typed.
+        if start_s >= song_s or end_s > song_s + 0.05:
+            raise SessionError(
+                f"The range {start_s:g}-{end_s:g} runs past the end of {song.name} ({song_s:.2f} s). "
+                "To make it longer, use `punchin continue`."
+            )
+    spans = [(round(a * info.rate_hz), min(round(b * info.rate_hz), info.samples)) for a, b in ranges_s]
+    return _request(joined(spans), [whole_file(song, info.rate_hz)], info, out)
+
+
+def extend(song: Path, seconds: float, out: Path, before: bool = False) -> Request:
+    info = audio_info(song)
+    added = round(seconds * info.rate_hz)
+    span = (0, added) if before else (info.samples, info.samples + added)
+    return _request([span], [whole_file(song, info.rate_hz, added if before else 0)], info, out)
+
+
+def check_output(request: Request, store: TakeStore) -> None:
+    """Refuse an output that cannot be written, or that would cost the user a file."""
+    if request.output is None:
+        return
+    path = Path(request.output.path)
+    container_for(path, request.output.subtype)
+    if not path.parent.is_dir():
+        raise SessionError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise SessionError(f"Cannot write {path}: it is not a plain file.")
+    inputs = (Path(source.path) for region in request.regions for source in region.sources)
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise SessionError(
+            f"{path} is an input of this job, and is never changed in place. Name another file."
+        )
+    if path.resolve().is_relative_to(store.root.resolve()):
+        raise SessionError(f"{path} belongs to the take store. Name another file.")
+    if path.stat().st_size and not (request.output.overwrite or store.recognise(path)):
+        raise SessionError(
+            f"{path} exists and is not Punchin's own output. Name another file, or pass --overwrite."
+        )

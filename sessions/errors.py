@@ -1,0 +1,5 @@
+"""The exception that session code raises for the user to read."""
+
+
+class SessionError(Exception):
+    """Says what went wrong and what to do about it."""
