@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -44,7 +45,7 @@ class MuLan:
             # Left as names, the two backbones would be looked up on the hub at every load.
             config["audio_model"]["name"] = str(folder / MUQ_FOLDER)
             config["text_model"]["name"] = str(folder / TEXT_FOLDER)
-            self._model = MuQMuLan(config).eval().requires_grad_(False)
+            self._model: Any = MuQMuLan(config).eval().requires_grad_(False)
             stored = torch.load(weights, map_location="cpu", weights_only=True, mmap=True)
         found = {_one_spelling(name): tensor for name, tensor in stored.items()}
         wanted = self._model.state_dict()

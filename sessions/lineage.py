@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
-from .request import Line, Region, Request
-from .takes import Take, TakeStore
+from .mixdown import mixdown_blocks
+from .request import Line, Region, Request, Source
+from .takes import Piece, Take, TakeStore
+
+_COPY_TOLERANCE = 1e-4  # allows a 16-bit copy
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,35 @@ class Ancestor:
     shift_s: float  # from the take's timeline to the request's
 
 
+def _plays_piece(sources: list[Source], piece: Piece, made_by: Request) -> bool:
+    theirs, ours = (
+        mixdown_blocks([Region(each, 0, piece.length)], piece.length, made_by.rate_hz, made_by.channels)
+        for each in (sources, [Source(piece.path)])
+    )
+    return all(np.abs(a - b).max() < _COPY_TOLERANCE for a, b in zip(theirs, ours, strict=True))
+
+
+def _recognise(sources: list[Source], store: TakeStore) -> tuple[Take, int] | None:
+    """A DAW may rewrite a take as it imports it. The name then says which one, and the samples confirm it."""
+    path = Path(sources[0].path)
+    if len(sources) == 1 and sources[0].channel is None and (found := store.recognise(path)):
+        return found
+    take = store.get(path.name.partition("-")[0])
+    for piece in take.pieces if take else []:
+        is_named = (
+            path.name.startswith(Path(piece.path).stem) and path.is_file() and Path(piece.path).is_file()
+        )
+        if take and is_named and _plays_piece(sources, piece, take.request):
+            return take, piece.position
+    return None
+
+
 def find_ancestors(request: Request, store: TakeStore) -> list[Ancestor]:
-    paths = [Path(region.origin or region.sources[0].path) for region in request.context]
-    recognised = {path: store.recognise(path) for path in set(paths)}
+    distinct = {tuple(region.sources) for region in request.context}
+    recognised = {sources: _recognise(list(sources), store) for sources in distinct}
     ancestors = []
-    for region, path in zip(request.context, paths, strict=True):
-        if found := recognised[path]:
+    for region in request.context:
+        if found := recognised[tuple(region.sources)]:
             take, position = found
             shift_s = (region.position - region.offset) / request.rate_hz - position / take.request.rate_hz
             ancestors.append(Ancestor(take, region, shift_s))

@@ -31,7 +31,7 @@ class Window:
 def _best_start(
     starts: np.ndarray, ideal: int, fill: tuple[int, int], known: np.ndarray, lines: np.ndarray, frames: int
 ) -> int:
-    """Between lines above all; then holding the neighbouring lines, then the most audio, then near `ideal`."""
+    """Between lines above all; then holding the neighbouring lines, the most audio, and near `ideal`."""
     column = starts[:, None]
     near = lines[(lines[:, 1] > starts[0] - frames) & (lines[:, 0] < starts[-1] + 2 * frames)]
     splits_line = ((near[:, 0] < column) & (column < near[:, 1])).any(1)

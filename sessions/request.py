@@ -49,7 +49,6 @@ class Region(Message, frozen=True):
     offset: Samples = 0  # into the file
     gain: Annotated[float, Meta(ge=-1000, le=1000)] = 1.0
     opaque: bool = True
-    origin: str | None = None  # the file that the DAW imported, if it plays a copy
 
     @property
     def end(self) -> int:

@@ -107,6 +107,11 @@ class TakeStore:
             ).fetchone()
         return (msgspec.json.decode(row[0], type=Take), row[1]) if row else None
 
+    def get(self, take_id: str) -> Take | None:
+        with self._index() as index:
+            row = index.execute("SELECT record FROM takes WHERE id = ?", (take_id,)).fetchone()
+        return msgspec.json.decode(row[0], type=Take) if row else None
+
     def arrays(self, take: Take) -> TakeArrays | None:
         """None if the user has cleared the take's folder away."""
         path = self.root / take.id / _ARRAYS_FILE

@@ -1,0 +1,1 @@
+"""Protocol, transports, queue, client, command line and the pipeline."""

@@ -1,0 +1,33 @@
+"""The `punchin` command. Each module here adds its own subcommands."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from ...model.errors import ModelError
+from ...sessions.errors import SessionError
+from ..protocol import BridgeError
+from . import demo, generate, install, lyrics, models, serve
+from .output import print_json, say
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="punchin", description="Render, continue and inpaint song sections."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (demo, generate, lyrics, serve, models, install):
+        module.add_commands(commands)
+    args = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    try:
+        return args.run(args) or 0
+    except (BridgeError, ModelError, SessionError, OSError) as error:
+        say(f"punchin: {error}")
+        if args.json:
+            print_json({"error": str(error)})
+        return 1
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return 130

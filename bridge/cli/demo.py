@@ -1,0 +1,61 @@
+"""demo: the three edits, on the bundled model."""
+
+import argparse
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...sessions.lyrics import parse_lrc
+from ...sessions.request import Request, Settings, TextStyle
+from ..home import Home
+from .generate import run_request
+from .options import Commands, add_command
+from .output import print_json, report_job, say
+
+_BPM = 120
+_VERSE = """\
+[00:02.00]The kettle sings before the dawn
+[00:06.00]I count the rooftops one by one
+[00:10.00]The night is long but nearly gone
+"""
+_MORE = """\
+[00:16.00]So open every window wide
+[00:20.00]And let the morning walk inside
+"""
+_NEW_LINE = "[00:06.00]A yellow bird is on the wire\n"
+
+
+def _demo(args: argparse.Namespace) -> int:
+    from ...sessions import edits
+    from ...sessions.frames import steady_beats_s
+
+    home, folder, made = Home.find(), args.out, []
+    folder.mkdir(parents=True, exist_ok=True)
+    song, longer, changed = (folder / f"{name}.wav" for name in ("1-render", "2-continue", "3-inpaint"))
+
+    def first() -> Request:
+        return replace(edits.render(16, song), styles=[TextStyle("dance")], beats_s=steady_beats_s(_BPM))
+
+    say("This demo uses sketch, a small robotic stand-in. It is not the sound of DiffRhythm+.")
+    for title, make_request, words in (
+        ("Rendering 8 bars", first, _VERSE),
+        ("Continuing them by 5 more", lambda: edits.extend(song, 10, longer), _MORE),
+        ("Inpainting the second line", lambda: edits.inpaint(longer, [(6, 10)], changed), _NEW_LINE),
+    ):
+        say(f"\n{title}:\n{words.rstrip()}")
+        settings = Settings("sketch", seed=1, device="cpu")
+        job = run_request(replace(make_request(), lyrics=parse_lrc(words, "demo"), settings=settings), home)
+        if job.state != "done":
+            return report_job(job, args.json)
+        made.append(job)
+    if args.json:
+        print_json(made)
+    else:
+        say("\nListen to:")
+        print("\n".join(str(job.output) for job in made))
+    return 0
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "demo", _demo, "render, continue and inpaint a short song with sketch")
+    parser.add_argument("--out", type=Path, default=Path("punchin-demo"), metavar="DIR")

@@ -1,0 +1,76 @@
+"""models: list, download and check."""
+
+import argparse
+
+from ...model.catalog import DEFAULT_MODEL, PARTS, describe_size, find_model
+from ...model.errors import ModelError
+from ...sessions.request import Settings
+from ..home import Home
+from .options import Commands, add_command, add_hardware_options, add_model_option
+from .output import print_json, say
+
+
+def _list(args: argparse.Namespace) -> None:
+    folder = Home.find().models / DEFAULT_MODEL
+    parts = [
+        {
+            "name": name,
+            "title": p.title,
+            "licence": p.licence,
+            "about_gb": p.about_gb,
+            "here": p.is_in(folder),
+        }
+        for name, p in PARTS.items()
+    ]
+    sketch_licence = "GPL-3.0-or-later"
+    if args.json:
+        print_json([{"name": DEFAULT_MODEL, "parts": parts}, {"name": "sketch", "licence": sketch_licence}])
+        return
+    print(f"{DEFAULT_MODEL}: the released DiffRhythm+ weights, in {folder}")
+    for part in parts:
+        state = "here" if part["here"] else "not downloaded"
+        size = describe_size(part["about_gb"])
+        print(f"  {part['name']:12}{size:>7}  {state:15} {part['title']} ({part['licence']})")
+    print(f"sketch: a small robotic stand-in, bundled ({sketch_licence})")
+
+
+def _download(args: argparse.Namespace) -> None:
+    from ...model.download import download
+
+    if unknown := [name for name in args.parts if name not in (*PARTS, DEFAULT_MODEL)]:
+        raise ModelError(
+            f"There is nothing to download called {unknown[0]}. The parts are {', '.join(PARTS)}."
+        )
+    files = find_model(DEFAULT_MODEL, Home.find().models)
+    if missing := files.missing([name for name in args.parts if name in PARTS] or PARTS):
+        download(missing, files.downloads, say)
+    print_json({"folder": str(files.folder)}) if args.json else print(files.folder)
+
+
+def _check(args: argparse.Namespace) -> int:
+    from ...model.check import authors_row, check_model, own_row
+    from ...model.download import download
+    from ..pipeline.runner import Pipeline
+
+    home = Home.find()
+    model = Pipeline(home).model(Settings(args.model, precision=args.precision, device=args.device))
+    if missing := model.files.missing(["row"]):
+        download(missing, model.files.downloads, say)
+    row = own_row(model) if model.files.is_sketch else authors_row(model.files.holder("row"), model)
+    findings = check_model(model, row)
+    if args.json:
+        print_json(findings)
+    else:
+        for finding in findings:
+            print(f"{'ok' if finding.passed else 'FAILED':8}{finding.name}: {finding.measured}")
+    return int(not all(finding.passed for finding in findings))
+
+
+def add_commands(commands: Commands) -> None:
+    actions = add_command(commands, "models", _list, "list, download and check models").add_subparsers()
+    add_command(actions, "list", _list, "show the models, their sizes and their licences")
+    download = add_command(actions, "download", _download, "fetch the released model for use offline")
+    download.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    check = add_command(actions, "check", _check, "test a model's weights on this machine")
+    add_model_option(check)
+    add_hardware_options(check)

@@ -1,0 +1,48 @@
+"""Arguments that several subcommands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+from ...model.catalog import MODEL_NAMES
+from ...sessions.request import Device, Precision
+
+Commands = Any  # argparse gives its subparsers no public type
+Run = Callable[[argparse.Namespace], int | None]
+
+
+def add_command(commands: Commands, name: str, run: Run, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument("--json", action="store_true", help="machine-readable output")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def model_name(text: str) -> str:
+    """A folder is made absolute, since the daemon runs somewhere else."""
+    return text if text in MODEL_NAMES else str(Path(text).expanduser().absolute())
+
+
+def add_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        type=model_name,
+        metavar="NAME|DIR",
+        help="diffrhythm (the default), sketch, or a folder of v1.2 files; v1 files give garbled songs",
+    )
+
+
+def add_hardware_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=get_args(Device))
+    parser.add_argument("--precision", choices=get_args(Precision), help="auto is fp16 on a GPU, else fp32")
+
+
+def number_between(low: float, high: float, kind: type = float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        value = kind(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low} to {high}")
+        return value
+
+    return number

@@ -1,0 +1,48 @@
+"""Where Punchin keeps its state. PUNCHIN_HOME moves all of it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Home":
+        named = os.environ.get("PUNCHIN_HOME") or platformdirs.user_data_path("punchin", appauthor=False)
+        return cls(Path(named).expanduser().absolute())
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
+    def takes(self) -> Path:
+        return self.root / "takes"
+
+    @property
+    def run(self) -> Path:
+        """Private to the user: whoever can read or write here can command the daemon."""
+        return self.root / "run"
+
+    @property
+    def address_file(self) -> Path:
+        return self.run / "daemon.json"
+
+    @property
+    def lock_file(self) -> Path:
+        """Held for as long as a daemon lives."""
+        return self.run / "daemon.lock"
+
+    @property
+    def mailbox(self) -> Path:
+        return self.run / "mailbox"
+
+    def make_private(self) -> None:
+        for folder in (self.run, self.mailbox, self.takes):
+            folder.mkdir(parents=True, exist_ok=True)
+            folder.chmod(0o700)

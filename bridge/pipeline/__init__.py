@@ -1,0 +1,1 @@
+"""From a request to a stored take. The only part of the bridge that imports torch."""

@@ -1,0 +1,109 @@
+"""A real Ardour on a virtual screen, with Punchin's scripts bound as the Script Manager would bind them."""
+
+import os
+import subprocess
+from base64 import b64encode
+from contextlib import ExitStack, contextmanager
+
+from helpers import PUNCHIN, program, running, wait_until
+
+NEW_SESSION = """
+assert(create_session(arg[1], "song", 48000))
+for _, name in ipairs({ "Reference", "Song" }) do
+  Session:new_audio_track(2, 2, nil, 1, name, ARDOUR.PresentationInfo.max_order,
+    ARDOUR.TrackMode.Normal, true, false)
+end
+local map = Temporal.TempoMap.write_copy()
+map:set_tempo(Temporal.Tempo(100, 100, 4), Temporal.timepos_t(0))
+map:set_tempo(Temporal.Tempo(125, 125, 4), Temporal.timepos_t.from_ticks(16 * 1920))
+Temporal.TempoMap.update(map)
+Session:save_state("", false, false, false, false, false)
+close_session()
+"""
+CONFIG = """<Ardour><Config>
+<Option name="hide-dummy-backend" value="0"/><Option name="try-autostart-engine" value="1"/>
+<Option name="discover-plugins-on-start" value="0"/></Config>
+<Extra><AudioMIDISetup><EngineStates><State backend="None (Dummy)" driver="Normal Speed" device="Silence"
+ input-device="" output-device="" sample-rate="48000" buffer-size="1024" n-periods="0" input-latency="0"
+ output-latency="0" input-channels="0" output-channels="0" lm-input="" lm-output=""
+ active="1" use-buffered-io="0" midi-option="1 in, 1 out, Silence" lru="1">
+<MIDIDevices/></State></EngineStates></AudioMIDISetup></Extra></Ardour>
+"""
+# The test's hands: a timer hook that runs each step file it finds. It needs no open port.
+HANDS = """return function()
+  local step = loadfile(os.getenv("STEPS") .. "/step.lua")
+  if not step then return end
+  os.remove(os.getenv("STEPS") .. "/step.lua")
+  local ok, result = pcall(step)
+  local file = io.open(os.getenv("STEPS") .. "/part", "w")
+  file:write(ok and "+" or "-", tostring(result)):close()
+  os.rename(os.getenv("STEPS") .. "/part", os.getenv("STEPS") .. "/result")
+end"""
+TIMER_SIGNAL = "01" + "0" * 49  # LuaTimerDS, in Ardour 7.3
+
+
+def _binding(prefix, body, suffix=""):
+    return b64encode(
+        f"{prefix}{{n='Punchin', s='', c='', a={{}}, f=[==[{body}]==]}}{suffix}".encode()
+    ).decode()
+
+
+def _configure(folder):
+    def installed(name):
+        return f"ardour = function() end loadfile([[{folder}/scripts/punchin_{name}.lua]])() return factory()"
+
+    hooks = "".join(
+        f'<LuaCallback lua="Lua 5.3" id="90000{i}" name="{i}" signals="{TIMER_SIGNAL}">'
+        f"{_binding('s = ', body)}</LuaCallback>"
+        for i, body in enumerate([installed("hook"), HANDS])
+    )
+    action = (
+        f'<ActionScript lua="Lua 5.3">{_binding("scripts = {[1]=", installed("action"), "}")}</ActionScript>'
+    )
+    (folder / "ui_scripts").write_text(f"<UIScripts>{action}<ActionHooks>{hooks}</ActionHooks></UIScripts>")
+    (folder / ".a7").touch()
+    (folder / "instant.xml").write_text("<instant><no-memory-warning/></instant>")
+    (folder / "config").write_text(CONFIG)
+
+
+class Ardour:
+    def __init__(self, folder, environment):
+        self._folder, self.environment = folder, environment
+
+    def lua(self, code):
+        (self._folder / "draft").write_text(code, encoding="utf-8")
+        (self._folder / "draft").rename(self._folder / "step.lua")
+        wait_until((self._folder / "result").exists)
+        result = (self._folder / "result").read_text(encoding="utf-8")
+        (self._folder / "result").unlink()
+        assert result[0] == "+", result
+        return result[1:]
+
+
+@contextmanager
+def open_ardour(folder, home):
+    headless, xvfb = program("ardour7-lua", "ardour"), program("Xvfb", "xvfb")
+    (folder / "config/ardour7").mkdir(parents=True)
+    environment = os.environ | {
+        "HOME": str(folder),
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "PUNCHIN_HOME": str(home.root),
+        "STEPS": str(folder),
+        "LC_ALL": "C.UTF-8",
+        "ARDOUR_LOVES_STUPID_TINY_SCREENS": "1",
+    }
+    (folder / "new.lua").write_text(NEW_SESSION)
+    for command in ([headless, folder / "new.lua", folder / "song"], [PUNCHIN, "install", "ardour"]):
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+    _configure(folder / "config/ardour7")
+    with ExitStack() as stack:
+        options = ["-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
+        screen = stack.enter_context(running(xvfb, *options, stdout=subprocess.PIPE, text=True))
+        environment["DISPLAY"] = f":{screen.stdout.readline().strip()}"
+        log = stack.enter_context((folder / "ardour.log").open("w"))
+        command = ("ardour", "--no-announcements", "--no-splash", folder / "song/song.ardour")
+        stack.enter_context(running(*command, env=environment, stdout=log, stderr=log))
+        ardour = Ardour(folder, environment)
+        wait_until(lambda: ardour.lua("return Session ~= nil") == "true")
+        yield ardour

@@ -1,0 +1,45 @@
+from types import SimpleNamespace
+
+import hypothesis
+import numpy as np
+import pytest
+import standin
+
+from punchin.bridge.cli import main
+from punchin.bridge.home import Home
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("PUNCHIN_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return Home(tmp_path / "home")
+
+
+@pytest.fixture
+def punchin(capsys):
+    """Runs a command line in this process. Text is split at spaces; anything in a list is not."""
+
+    def run(*parts, code=0):
+        words = [w for part in parts for w in (part.split() if isinstance(part, str) else np.ravel([part]))]
+        try:
+            found = main([str(word) for word in words])
+        except SystemExit as stop:
+            found = stop.code
+        out, err = capsys.readouterr()
+        assert found == code, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """The released layout at its smallest, with a style vector beside it."""
+    folder = tmp_path_factory.mktemp("tiny")
+    standin.write_folder(folder, "tiny")
+    np.save(folder / "style.npy", standin.normal("style", 512).numpy())
+    return folder
