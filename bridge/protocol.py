@@ -6,8 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ..sessions.request import Message, Request, Settings
-from ..sessions.takes import Piece
+from ..sessions.request import Message, Piece, Request, Settings
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 4_000_000

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from .mixdown import mixdown_blocks
-from .request import Line, Region, Request, Source
-from .takes import Piece, Take, TakeStore
+from .request import Line, Piece, Region, Request, Source
+from .takes import Take, TakeStore
 
 _COPY_TOLERANCE = 1e-4  # allows a 16-bit copy
 

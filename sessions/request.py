@@ -89,6 +89,14 @@ class Output(Message, frozen=True):
     overwrite: bool = False
 
 
+class Piece(Struct, frozen=True):
+    """The new audio for one span, at the request's rate."""
+
+    path: str
+    position: int
+    length: int
+
+
 class Request(Message, frozen=True):
     spans: Annotated[list[Span], Meta(min_length=1, max_length=100)]
     rate_hz: Annotated[int, Meta(ge=8000, le=384000)] = 44100

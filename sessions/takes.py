@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from .errors import SessionError
-from .request import Request
+from .request import Piece, Request
 
 FORMAT_VERSION = 1
 _ARRAYS_FILE = "latents.npz"
@@ -21,14 +21,6 @@ _SCHEMA = f"""
     CREATE INDEX IF NOT EXISTS files_by_size ON files (bytes);
     PRAGMA user_version = {FORMAT_VERSION};
 """
-
-
-class Piece(msgspec.Struct, frozen=True):
-    """The new audio for one span, at the request's rate."""
-
-    path: str
-    position: int
-    length: int
 
 
 class Take(msgspec.Struct, frozen=True):

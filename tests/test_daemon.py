@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import zmq
@@ -14,6 +16,7 @@ from helpers import PUNCHIN, read, serving, wait_until
 
 from punchin.bridge.client import Client
 from punchin.bridge.home import Home
+from punchin.bridge.protocol import Command, Reply
 
 SHORT = {"spans": [{"start": 4801, "end": 52801}], "rate_hz": 48000, "settings": {"steps": 3}}
 LONG = "render --seconds 300 --steps 200 --out long.wav --no-wait"
@@ -164,3 +167,11 @@ def test_after_a_killed_daemon_no_wait_starts_another(punchin, home):
         punchin("stop")
     assert "stopped before" in outcome(reply)["error"]
     assert len(read("a.wav")) == 44100
+
+
+def test_the_protocol_page_names_every_field_and_its_example_runs(daemon, capsys):
+    page = (Path(__file__).parents[1] / "docs/protocol.md").read_text(encoding="utf-8")
+    for definition in msgspec.json.schema_components([Command, Reply])[1].values():
+        assert all(re.search(rf"\b{name}\b", page) for name in definition["properties"])
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert read(capsys.readouterr().out.strip()).shape == (8 * 48000, 2)

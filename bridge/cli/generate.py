@@ -67,6 +67,8 @@ def _completed(request: Request, args: argparse.Namespace) -> Request:
 
     assert request.output
     lyrics: list[Line] | None = read_lyrics(args.lyrics) if args.lyrics else None
+    if lyrics == []:
+        say(f"Note: {args.lyrics} holds no words, so none are asked for.")
     request = replace(
         request,
         lyrics=lyrics,

@@ -24,8 +24,8 @@ from ...sessions.errors import SessionError
 from ...sessions.frames import steady_beats_s
 from ...sessions.lineage import find_ancestors, inherit, parent_of
 from ...sessions.mixdown import mixdown_blocks
-from ...sessions.request import Output, Region, Request, Settings, Source, VectorStyle
-from ...sessions.takes import Piece, Take, TakeArrays, TakeStore
+from ...sessions.request import Output, Piece, Region, Request, Settings, Source, VectorStyle
+from ...sessions.takes import Take, TakeArrays, TakeStore
 from ..home import Home
 from ..protocol import Job
 from .context import read_context
