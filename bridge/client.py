@@ -68,6 +68,7 @@ class Client:
                 cwd=self._home.root,
                 env=os.environ | {"PUNCHIN_HOME": str(self._home.root)},
                 start_new_session=True,
+                creationflags=subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0,
             )
         deadline_s = time.monotonic() + _START_S
         while not self.is_running():
@@ -102,10 +103,11 @@ class Client:
     def status(self) -> Status:
         return self._ask(GetStatus(), Status)
 
-    def shut_down(self) -> None:
-        self._ask(Shutdown(), Status)
-        while self.is_running():
-            time.sleep(_POLL_S)
+    def shut_down(self) -> Status:
+        """Returns once another daemon can start."""
+        status = self._ask(Shutdown(), Status)
+        with filelock.FileLock(self._home.lock_file):
+            return status
 
     def wait(self, job_id: str, on_progress: Callable[[Job], None] = lambda _: None) -> Job:
         while not (job := self.job(job_id)).is_over:

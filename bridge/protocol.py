@@ -10,6 +10,7 @@ from ..sessions.request import Message, Piece, Request, Settings
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 4_000_000
+UNEXPECTED = "Unexpected"  # begins the error of a job that failed through no fault of its own
 
 
 class Submit(Message, frozen=True, tag="submit"):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from ..model.errors import ModelError
 from ..sessions.request import Request, Settings
 from .home import Home
-from .protocol import Job
+from .protocol import UNEXPECTED, Job
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +76,8 @@ class Worker:
             while not job.is_over:
                 job = self._pipe.recv()
                 report(job)
+            if job.error and job.error.startswith(UNEXPECTED):
+                self.stop()  # a CUDA error, for one, spoils its process for good
         except (EOFError, OSError):
             self._process.join()
             cause = (

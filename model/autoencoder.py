@@ -3,13 +3,14 @@
 import logging
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .errors import ModelError, reading
+from .errors import ModelError, is_out_of_memory, reading
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +47,15 @@ class Autoencoder:
             self._move_if_it_runs(device)
 
     def _load_on_cpu(self) -> None:
-        with reading(self._path), warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated
-            self._module = torch.jit.load(self._path, map_location="cpu").eval()
+        # It warns that TorchScript is deprecated.
+        with reading(self._path), self._path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            self._module = torch.jit.load(file, map_location="cpu").eval()
         if not (hasattr(self._module, "decode_export") and hasattr(self._module, "encode_export")):
             raise ModelError(f"{self._path} is not the DiffRhythm autoencoder.")
         self.device = torch.device("cpu")
 
     def _move_if_it_runs(self, device: torch.device) -> None:
-        """Some devices refuse its long convolutions (MPS), or have no room left for them."""
+        """Some devices refuse its long convolutions, as MPS has done."""
         try:
             self.device = device
             self._module.to(device)
@@ -64,14 +66,23 @@ class Autoencoder:
             log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", device, error)
             self._load_on_cpu()
 
-    def _run(self, method: Callable[[Tensor], Tensor], source: Tensor, size_in: int, size_out: int) -> Tensor:
-        # Optimising a TorchScript graph makes its first calls take many times as long.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
-            return in_chunks(lambda x: method(x[None].to(self.device))[0].cpu(), source, size_in, size_out)
+    def _run_chunk(self, method: str, chunk: Tensor) -> Tensor:
+        try:
+            # Optimising a TorchScript graph makes its first calls take many times as long.
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                return getattr(self._module, method)(chunk[None].to(self.device))[0].cpu()
+        except RuntimeError as error:
+            if self.device.type == "cpu" or not is_out_of_memory(error):
+                raise
+        log.warning("The autoencoder runs on the CPU from now on, since %s is out of memory.", self.device)
+        self._load_on_cpu()
+        return self._run_chunk(method, chunk)
 
     def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor:
-        mean, scale = self._run(self._module.encode_export, audio, _HOP_SAMPLES, 1).T.chunk(2, dim=1)
+        mean, scale = in_chunks(partial(self._run_chunk, "encode_export"), audio, _HOP_SAMPLES, 1).T.chunk(
+            2, 1
+        )
         return mean + (F.softplus(scale) + 1e-4) * torch.randn(mean.shape, generator=generator)
 
     def decode(self, latents: Tensor) -> Tensor:
-        return self._run(self._module.decode_export, latents.T.contiguous(), 1, _HOP_SAMPLES)
+        return in_chunks(partial(self._run_chunk, "decode_export"), latents.T.contiguous(), 1, _HOP_SAMPLES)

@@ -104,6 +104,7 @@ PARTS = {
         },
     ),
 }
+CORE_PARTS = ("base", "autoencoder", "tables")  # every job needs these
 
 
 @dataclass(frozen=True)

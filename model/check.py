@@ -114,11 +114,20 @@ def _half_precision(model: SongModel, row: Row, frames: int) -> Finding:
     return Finding("half precision", error < 0.02, f"fp16 differs from fp32 by {error:.2%}")
 
 
+def _styles_differ(model: SongModel) -> Finding:
+    encoder = model.style_encoder()
+    soft, loud = (encoder.embed_text(text)[0] for text in ("piano ballad", "rock"))
+    tone = encoder.embed_audio(torch.sin(torch.arange(encoder.rate_hz) / 10.0))
+    passed = bool(soft @ loud < 0.99 and tone.isfinite().all())
+    return Finding("style encoder", passed, f"two unlike texts correlate at {soft @ loud:.3f}")
+
+
 @torch.inference_mode()
 def check_model(model: SongModel, row: Row) -> list[Finding]:
     on_cpu, frames = model.device.type == "cpu", len(row.latents)
-    return [
-        _lyrics_matter(model, row, _CPU_FRAMES if on_cpu else frames),
-        _round_trip(model, row),
-        _half_precision(model, row, _CPU_HALF_FRAMES if on_cpu else frames),
-    ]
+    lyrics = _lyrics_matter(model, row, _CPU_FRAMES if on_cpu else frames)
+    if on_cpu and frames > _CPU_FRAMES and not lyrics.passed:
+        lyrics = _lyrics_matter(model, row, frames)  # the network was never trained on the short canvas
+    half = _half_precision(model, row, _CPU_HALF_FRAMES if on_cpu else frames)
+    style = [] if model.files.missing(["style"]) else [_styles_differ(model)]
+    return [lyrics, _round_trip(model, row), half, *style]

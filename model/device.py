@@ -6,7 +6,7 @@ import sys
 
 import torch
 
-from .errors import ModelError
+from .errors import ModelError, is_out_of_memory
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -23,7 +23,9 @@ def _cuda_works() -> bool:
     try:
         # A card that this build has no kernels for counts as available until it is used.
         return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add(1).item())
-    except RuntimeError:
+    except RuntimeError as error:
+        if is_out_of_memory(error):  # a full card is no reason to reinstall
+            raise
         return False
 
 
@@ -72,10 +74,3 @@ def precision_name(dtype: torch.dtype) -> str:
 def describe(device: torch.device, dtype: torch.dtype) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     return f"{name}, {precision_name(dtype)}"
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception for it; MPS and the CPU allocator say so in words."""
-    said = str(error).lower()
-    by_name = isinstance(error, torch.OutOfMemoryError | MemoryError)
-    return by_name or "out of memory" in said or "allocate memory" in said

@@ -32,7 +32,7 @@ class MuLan:
         weights = folder / MULAN_FOLDER / "pytorch_model.bin"
         # Building it reseeds the global generator.
         with (
-            reading(folder / MULAN_FOLDER),
+            reading(folder / f"{{{MULAN_FOLDER},{MUQ_FOLDER},{TEXT_FOLDER}}}"),
             torch.random.fork_rng([]),
             warnings.catch_warnings(action="ignore"),
         ):

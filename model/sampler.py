@@ -7,8 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from .device import is_out_of_memory, precision_name, safer_dtype
-from .errors import ModelError
+from .device import precision_name, safer_dtype
+from .errors import ModelError, is_out_of_memory
 from .network import Conditions, Network, Prepared
 
 

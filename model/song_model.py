@@ -88,7 +88,6 @@ class SongModel(ABC):
 class ReleasedModel(SongModel):
     def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(files, device, dtype)
-        files.require(["base", "autoencoder", "tables"])
         self.config = read_config(files.folder / NETWORK_FILE)
         tables = files.holder("tables")
         with reading(tables / "vocab.json"):

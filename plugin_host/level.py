@@ -4,6 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 SILENCE = 10 ** (-70 / 20)
+_ROOM_TONE = 10 ** (-55 / 20)
+_ROOM_TONE_UNDER_PEAK = 10 ** (-45 / 20)
 _SOLO_CEILING = 10 ** (-1 / 20)
 CEILING = 10 ** (-0.1 / 20)  # beside a loud master, every tenth of a decibel counts
 _MAX_BOOST = 10 ** (18 / 20)  # more would turn a rest into noise
@@ -26,6 +28,11 @@ def level(audio: np.ndarray, rate_hz: int) -> float:
     return float(np.sqrt(power[power >= power.mean() / 10].mean()))
 
 
+def room_tone(peak: float) -> float:
+    """The RMS at or under which audio is only hiss, in a song whose loudest sample is `peak`."""
+    return max(_ROOM_TONE, peak * _ROOM_TONE_UNDER_PEAK)
+
+
 def limit(audio: np.ndarray, rate_hz: int) -> np.ndarray:
     """Duck smoothly around each peak over the ceiling."""
     block = round(_LIMITER_BLOCK_S * rate_hz)
@@ -40,13 +47,16 @@ def limit(audio: np.ndarray, rate_hz: int) -> np.ndarray:
 
 
 def set_level(
-    take: np.ndarray, before: np.ndarray, after: np.ndarray, rate_hz: int
+    take: np.ndarray, before: np.ndarray, after: np.ndarray, song_peak: float, rate_hz: int
 ) -> tuple[np.ndarray, float]:
-    """Match the ends of `take` to the audio beside them. Returns the audio and the gain it was given."""
+    """Match the ends of `take` to the audio beside them. Returns it, and the gain it was given.
+
+    With nothing beside it, its peak is matched to `song_peak`, which is 0 if there is no song yet.
+    """
     sides = [(before, slice(0, len(before))), (after, slice(max(0, len(take) - len(after)), None))]
-    sides = [(outside, edge) for outside, edge in sides if level(outside, rate_hz) > SILENCE]
+    sides = [(outside, edge) for outside, edge in sides if level(outside, rate_hz) > room_tone(song_peak)]
     if not sides:
-        gain = min(1.0, _SOLO_CEILING / float(np.abs(take).max()))
+        gain = min(min(song_peak or 1, _SOLO_CEILING) / float(np.abs(take).max()), _MAX_BOOST)
         return take * gain, gain
     target = level(np.concatenate([outside for outside, _ in sides]), rate_hz)
     # The whole take counts too, or a quiet entry would have its loud remainder turned up.

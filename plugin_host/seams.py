@@ -32,5 +32,6 @@ def fade_from(take: np.ndarray, outside: np.ndarray, rate_hz: int) -> None:
     samples = min(round(FADE_S * rate_hz), len(take) // 2)
     onward = np.stack([_predict(channel, samples) for channel in outside[-_PREDICTION_HISTORY:].T], axis=1)
     rise = np.sin((np.arange(samples) + 0.5) / samples * np.pi / 2)[:, None] ** 2
-    # The two gains sum to one, so the fade cannot clip.
-    take[:samples] = rise * take[:samples] + (1 - rise) * np.clip(onward, -CEILING, CEILING)
+    top = max(CEILING, np.abs(outside[-_PREDICTION_HISTORY:]).max())  # float audio may run hot
+    # The two gains sum to one, so the fade adds no peak.
+    take[:samples] = rise * take[:samples] + (1 - rise) * np.clip(onward, -top, top)

@@ -10,11 +10,19 @@ from .request import Output, Region, Request, Source, Span
 from .takes import TakeStore
 
 
+def _modified_ns(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
 def whole_file(path: Path, rate_hz: int, position: int = 0) -> Region:
     info = audio_info(path)
     if not info.samples:
         raise SessionError(f"{path} holds no audio.")
-    return Region([Source(str(path.absolute()))], position, info.samples * rate_hz // info.rate_hz)
+    return Region(
+        [Source(str(path.absolute()), modified_ns=_modified_ns(path))],
+        position,
+        info.samples * rate_hz // info.rate_hz,
+    )
 
 
 def _request(spans: Sequence[tuple[int, int]], context: list[Region], like: AudioInfo, out: Path) -> Request:
@@ -56,8 +64,12 @@ def extend(song: Path, seconds: float, out: Path, before: bool = False) -> Reque
     return _request([span], [whole_file(song, info.rate_hz, added if before else 0)], info, out)
 
 
-def check_output(request: Request, store: TakeStore) -> None:
-    """Refuse an output that cannot be written, or that would cost the user a file."""
+def check_files(request: Request, store: TakeStore) -> None:
+    """Refuse a changed input, and an output that cannot be written or would cost the user a file."""
+    sources = [source for region in request.regions for source in region.sources]
+    for source in sources:
+        if source.modified_ns not in (None, _modified_ns(Path(source.path))):
+            raise SessionError(f"{source.path} has changed or gone since the job was asked for. Ask again.")
     if request.output is None:
         return
     path = Path(request.output.path)
@@ -68,7 +80,7 @@ def check_output(request: Request, store: TakeStore) -> None:
         return
     if not path.is_file():
         raise SessionError(f"Cannot write {path}: it is not a plain file.")
-    inputs = (Path(source.path) for region in request.regions for source in region.sources)
+    inputs = (Path(source.path) for source in sources)
     if any(source.exists() and path.samefile(source) for source in inputs):
         raise SessionError(
             f"{path} is an input of this job, and is never changed in place. Name another file."

@@ -11,6 +11,7 @@ from .mixdown import mixdown_blocks
 from .request import Line, Piece, Region, Request, Source
 from .takes import Take, TakeStore
 
+_EARLY_S = 0.25  # stamps are typed in hundredths and singers come in early, while ranges sit on bar lines
 _COPY_TOLERANCE = 1e-4  # allows a 16-bit copy
 
 
@@ -67,7 +68,8 @@ def parent_of(request: Request, ancestors: Sequence[Ancestor]) -> Ancestor | Non
 
 
 def starts_in_a_span(line: Line, request: Request) -> bool:
-    return any(span.start <= round(line.start_s * request.rate_hz) < span.end for span in request.spans)
+    rate_hz = request.rate_hz
+    return any(s.start / rate_hz - _EARLY_S <= line.start_s < s.end / rate_hz for s in request.spans)
 
 
 def inherit(request: Request, parent: Ancestor | None) -> Request:
@@ -80,7 +82,6 @@ def inherit(request: Request, parent: Ancestor | None) -> Request:
     ]
     if request.lyrics is not None:
         is_patch = all(starts_in_a_span(line, request) for line in request.lyrics)
-        lyrics = request.lyrics + [
-            line for line in lyrics if is_patch and not starts_in_a_span(line, request)
-        ]
+        kept = [line for line in lyrics if is_patch and not starts_in_a_span(line, request)]
+        lyrics = request.lyrics + kept
     return replace(request, lyrics=lyrics, beats_s=request.beats_s or [t + shift_s for t in before.beats_s])

@@ -1,10 +1,13 @@
 """Lyric files: LRC, with a time stamp before each line."""
 
+import logging
 import re
 from pathlib import Path
 
 from .errors import SessionError
 from .request import MAX_LINE_CHARACTERS, MAX_LINES, MAX_TIMELINE_S, Line
+
+log = logging.getLogger(__name__)
 
 _MAX_FILE_BYTES = 1_000_000
 _STAMP = re.compile(r"\s*[\[［]\s*(\d{1,4})[:：](\d{1,2})(?:[.,:](\d{1,6}))?\s*[\]］]")
@@ -36,12 +39,16 @@ def parse_lrc(text: str, name: str) -> list[Line]:
     offset = _OFFSET.search(text)
     earlier_s = int(offset[1]) / 1000 if offset else 0
     lines: list[Line] = []
-    heading_rows = 0
+    heading_rows, notes = 0, []
     for number, row in enumerate(text.splitlines(), start=1):
         times_s, rest = _split_stamps(row)
         where = f"{name}, line {number}"
         if len(rest) > 10 * MAX_LINE_CHARACTERS or len(words := sung_text(rest)) > MAX_LINE_CHARACTERS:
             raise SessionError(f"{where}: over {MAX_LINE_CHARACTERS} characters. Split it.")
+        if times_s and _SECTION.fullmatch(rest.strip()):
+            notes.append(
+                f'{where}: "{rest.strip()}" is taken as a section name. To sing it, add a full stop.'
+            )
         if not words or row.lstrip().startswith("#"):
             continue
         if _STAMP.search(rest):
@@ -53,6 +60,7 @@ def parse_lrc(text: str, name: str) -> list[Line]:
                 raise SessionError(
                     f'{where}: "{words[:40]}" needs a time stamp before it, such as [00:12.50].'
                 )
+            notes.append(f'{where}: "{words[:40]}" has no time stamp, so it is taken as a heading.')
         if max(times_s, default=0) - earlier_s > MAX_TIMELINE_S:
             raise SessionError(f"{where}: the time stamp lies past {MAX_TIMELINE_S // 3600} hours.")
         lines += [Line(max(0, time_s - earlier_s), words) for time_s in times_s]
@@ -60,6 +68,8 @@ def parse_lrc(text: str, name: str) -> list[Line]:
         raise SessionError(f"{name} has no timed lines. Start each with a time stamp, such as [00:12.50].")
     if len(lines) > MAX_LINES:
         raise SessionError(f"{name} has {len(lines)} lines, and the limit is {MAX_LINES}.")
+    for note in notes:
+        log.warning("Note: %s", note)
     return sorted(lines, key=lambda line: line.start_s)
 
 

@@ -38,6 +38,7 @@ class Line(Message, frozen=True):
 class Source(Message, frozen=True):
     path: str
     channel: Annotated[int, Meta(ge=0)] | None = None  # None for all of the file's
+    modified_ns: int | None = None  # if given, the job fails when the file has changed since
 
 
 class Region(Message, frozen=True):

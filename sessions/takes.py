@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import msgspec
 import numpy as np
@@ -105,9 +106,9 @@ class TakeStore:
         return msgspec.json.decode(row[0], type=Take) if row else None
 
     def arrays(self, take: Take) -> TakeArrays | None:
-        """None if the user has cleared the take's folder away."""
-        path = self.root / take.id / _ARRAYS_FILE
-        if not path.is_file():
+        """None if they were deleted or damaged. The take's audio can be encoded in their place."""
+        try:
+            with (self.root / take.id / _ARRAYS_FILE).open("rb") as file, np.load(file) as stored:
+                return TakeArrays(**stored)
+        except (OSError, EOFError, ValueError, BadZipFile):
             return None
-        with np.load(path) as stored:
-            return TakeArrays(**stored)

@@ -41,6 +41,11 @@ for region in Session:route_by_name("TRACK"):to_track():playlist():region_list()
 end
 return table.concat(rows, "\\n")
 """
+BOUNCE = """
+local track, unused = Session:route_by_name("Song"):to_track(), ARDOUR.LuaAPI.nil_proc()
+local bounced = track:bounce_range(0, 600001, ARDOUR.InterThreadInfo(), unused, false, "heard")
+return bounced:source(0):to_filesource():path()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +115,10 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
     assert np.diff(first.beats_s[14:19]) == pytest.approx([0.6, 0.6, 0.48, 0.48], abs=1e-4)
     assert [take.parent_id for take in takes] == [None, takes[0].id, takes[0].id]
     assert regions(ardour, "Reference") == reference
+    played, files = read(ardour.lua(BOUNCE))[:, 0], np.zeros(spans[1][1])
+    for take, (start, end) in zip(takes, spans, strict=True):
+        files[start:end] = read(take.pieces[0].path)[:, 0]
+    np.testing.assert_allclose(played, files, atol=1e-6)
     ardour.lua("Editor:undo(1)")
     assert [region[:2] for region in regions(ardour)] == [(start, end - start) for start, end in spans[:2]]
     assert not list(home.mailbox.iterdir())

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pytest
 import zmq
-from helpers import PUNCHIN, read, serving, wait_until
+from helpers import PUNCHIN, read, serving, wait_until, write_song
 
 from punchin.bridge.client import Client
 from punchin.bridge.home import Home
@@ -90,6 +90,14 @@ def test_queue_status_cancel_and_wait(punchin, daemon):
     assert "cancelled" in punchin("wait", long_id, code=1).err
     assert [path.name for path in Path().glob("*.wav")] == ["b.wav"]
     assert "no job" in punchin("wait nothing", code=1).err
+
+
+def test_a_song_that_changes_while_its_job_waits_fails_the_job(punchin, daemon):
+    long_id = start_long_job(punchin)
+    job_id = punchin("inpaint", write_song("in.wav", 6), "--range 1-2 --out a.wav --no-wait").out
+    write_song("in.wav", 3)
+    punchin("cancel", long_id)
+    assert "has changed" in punchin("wait", job_id, code=1).err
 
 
 def test_a_mailbox_request_is_answered_with_its_take(daemon):

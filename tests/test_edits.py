@@ -123,7 +123,7 @@ def test_context_is_scaled_to_minus_6_db_and_silence_is_not_context(punchin, tin
 
 def test_an_unaltered_take_gives_its_latents_lyrics_and_style(punchin, tiny, tiny_folder, seen, home):
     Path("a.lrc").write_text("[00:01.00]One\n[00:10.00]Two\n[00:15.00]Three")
-    Path("b.lrc").write_text("[00:10.50]New")
+    Path("b.lrc").write_text("[00:08.99]New")
     punchin("render --seconds 20 --lyrics a.lrc --out a.wav", tiny)
     shutil.move("a.wav", "renamed.wav")
     punchin("inpaint renamed.wav --range 9-12 --lyrics b.lrc --steps 2 --out b.wav --model", tiny_folder)
@@ -133,7 +133,7 @@ def test_an_unaltered_take_gives_its_latents_lyrics_and_style(punchin, tiny, tin
     assert torch.equal(second.context[0, :190], seen["decode"][0][0][:190])
     assert sum(audio.shape[1] // 2048 for audio, _ in seen["encode"]) < 100
     take, _ = TakeStore(home.takes).recognise(Path("c.wav"))
-    assert set(take.request.lyrics) == {Line(1, "One"), Line(10.5, "New"), Line(15, "Three")}
+    assert set(take.request.lyrics) == {Line(1, "One"), Line(8.99, "New"), Line(15, "Three")}
     assert take.parent_id == TakeStore(home.takes).recognise(Path("b.wav"))[0].id
 
 
@@ -219,6 +219,29 @@ def test_unheard_words_are_pointed_out(punchin):
     Path("a.lrc").write_text("[00:02.50]This line is much too long for its place\n[00:09.00]Too late")
     said = punchin("render --seconds 3 --lyrics a.lrc --out a.wav", SKETCH, ["--style", "sad rock"]).err
     assert all(part in said for part in ("cuts it short", 'before "Too late"', "does not know sad"))
+
+
+@pytest.mark.parametrize("command", ["continue in.wav --seconds 4", "inpaint in.wav --range 20-24"])
+def test_room_tone_does_not_set_a_take_s_level(punchin, command):
+    hiss = np.random.default_rng(0).standard_normal((30 * 44100, 2)) * 10 ** (-66 / 20)
+    soundfile.write("in.wav", np.concatenate([chord(5), hiss]), 44100)
+    job = json.loads(punchin(command, "--out a.wav --json", SKETCH).out)
+    assert rms_db(read(job["pieces"][0]["path"])) > -35
+
+
+def test_a_far_line_in_another_script_does_not_fail_an_edit(punchin):
+    write_song("in.wav", 4)
+    Path("a.lrc").write_text("[00:01.00]Near\n[09:00.00]Припев", encoding="utf-8")
+    assert "The song ends" in punchin("inpaint in.wav --range 1-3 --lyrics a.lrc --out a.wav", SKETCH).err
+
+
+@pytest.mark.parametrize("size", [0, 100])
+def test_damaged_latents_are_encoded_again(punchin, home, size):
+    punchin("render --seconds 2 --out a.wav", SKETCH)
+    (latents,) = home.takes.glob("*/latents.npz")
+    latents.write_bytes(latents.read_bytes()[:size])
+    punchin("continue a.wav --seconds 1 --out b.wav", SKETCH)
+    assert np.array_equal(read("b.wav")[:88200], read("a.wav"))
 
 
 def test_a_newer_store_is_left_alone(punchin, home):

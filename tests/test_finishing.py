@@ -22,11 +22,12 @@ def test_the_limiter_never_lets_a_peak_through(seed, samples, size):
     assert np.abs(limit(audio, RATE_HZ)).max() < 0.99
 
 
-def test_a_take_alone_is_turned_down_but_not_squashed():
-    loud = chord(1, RATE_HZ, peak=3)
-    audio, gain = set_level(loud, NOTHING, NOTHING, RATE_HZ)
+@pytest.mark.parametrize("peak", [0.2, 3])
+def test_a_take_alone_is_normalised_and_not_squashed(peak):
+    take = chord(1, RATE_HZ, peak=peak)
+    audio, gain = set_level(take, NOTHING, NOTHING, 0, RATE_HZ)
     assert np.abs(audio).max() == pytest.approx(0.891, abs=1e-3)
-    np.testing.assert_allclose(audio, loud * gain)
+    np.testing.assert_allclose(audio, take * gain)
 
 
 @pytest.mark.parametrize("peak", [0.01, 0.3, 1.0])
@@ -34,18 +35,18 @@ def test_level_follows_the_neighbours_and_ignores_their_pauses(peak):
     neighbour = chord(1, RATE_HZ, peak=peak)
     take = chord(3, RATE_HZ, peak=0.2)
     take[:: RATE_HZ // 2] = 0.6  # hits that must be limited beside a loud neighbour
-    audio, _ = set_level(take, np.concatenate([NOTHING, neighbour]), NOTHING, RATE_HZ)
+    audio, _ = set_level(take, np.concatenate([NOTHING, neighbour]), NOTHING, peak, RATE_HZ)
     assert rms_db(audio) == pytest.approx(rms_db(neighbour), abs=1)
     assert np.abs(audio).max() < 1
 
 
-@given(st.integers(5000, 9000))
-def test_a_seam_bends_no_more_than_the_music(cut):
-    outside = chord(0.2, RATE_HZ)[:cut]
+@given(st.integers(5000, 9000), st.sampled_from([0.4, 2.0]))
+def test_a_seam_bends_no_more_than_the_music(cut, peak):
+    outside = chord(0.2, RATE_HZ, peak=peak)[:cut]
     take = 0.4 * np.cos(np.arange(2000) * 0.04)[:, None].repeat(2, 1)
     untouched = take[480:].copy()
     fade_from(take, outside, RATE_HZ)
-    assert np.abs(np.diff(np.concatenate([outside, take]), 2, axis=0)).max() < 0.4 * 0.045**2 * 1.5
+    assert np.abs(np.diff(np.concatenate([outside, take]), 2, axis=0)).max() < peak * 0.045**2 * 1.5
     assert np.array_equal(take[480:], untouched)
 
 

@@ -35,6 +35,11 @@ def test_files_as_people_save_them(text):
     assert lyrics(text) == LINES
 
 
+def test_rows_that_might_have_been_lyrics_are_named(caplog):
+    assert lyrics("My Song\n[00:01.00]Break\n[00:02.00]Break.") == [Line(2, "Break.")]
+    assert all(part in caplog.text for part in ('line 1: "My Song"', 'line 2: "Break"'))
+
+
 def test_several_stamps_repeat_a_line():
     assert lyrics("[00:09.00][00:01.00]Again") == [Line(1, "Again"), Line(9, "Again")]
 

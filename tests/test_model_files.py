@@ -117,7 +117,7 @@ def test_the_list_shows_licences(punchin):
 
 def test_check_passes_a_trained_model(punchin):
     findings = json.loads(punchin("models check --model sketch --json").out)
-    assert [finding["passed"] for finding in findings] == [True, True, True]
+    assert [finding["passed"] for finding in findings] == [True] * 4
 
 
 def test_check_finds_that_stand_in_weights_know_no_lyrics(punchin, tiny_folder):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest.mock import Mock
 
 import pytest
 import standin
@@ -61,10 +62,13 @@ def test_nan_weights_are_an_error():
         sample(network(torch.float32, {"proj_out.bias": float("nan")}), torch.float32)
 
 
-def test_lack_of_memory_unbatches_guidance():
+@pytest.mark.parametrize(
+    "said", ["CUDA out of memory", "Invalid buffer size: 9 GB", "CUBLAS_STATUS_ALLOC_FAILED"]
+)
+def test_lack_of_memory_unbatches_guidance(said):
     def room_for_one(_, inputs):
         if len(inputs[0]) > 1:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise RuntimeError(said)
 
     net = network(torch.float32, {})
     expected, _ = sample(net, torch.float32)
@@ -85,6 +89,14 @@ def test_chunks_are_always_128_frames_and_equal_the_whole(frames):
     chunked = in_chunks(run, source, 2, 4)
     assert sizes == {256}
     assert relative_error(chunked, run(source)) < 1e-5
+
+
+def test_the_autoencoder_finishes_on_the_cpu_when_memory_runs_out(tiny_folder):
+    codec, latents = Autoencoder(tiny_folder / "vae_model.pt", CPU), standin.normal("latents", 300, 64)
+    expected = codec.decode(latents)
+    codec.device = torch.device("meta")
+    codec._module = Mock(**{"decode_export.side_effect": torch.OutOfMemoryError("CUDA out of memory")})
+    assert torch.equal(codec.decode(latents), expected)
 
 
 def test_the_autoencoder_leaves_a_device_that_cannot_run_it(tiny_folder):

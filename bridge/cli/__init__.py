@@ -1,6 +1,7 @@
 """The `punchin` command. Each module here adds its own subcommands."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -16,10 +17,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="punchin", description="Render, continue and inpaint song sections."
     )
+    parser.set_defaults(json=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (demo, generate, lyrics, serve, models, install):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy code page has no phonemes
     logging.basicConfig(format="%(message)s")
     try:
         return args.run(args) or 0

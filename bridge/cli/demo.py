@@ -25,13 +25,23 @@ _MORE = """\
 _NEW_LINE = "[00:06.00]A yellow bird is on the wire\n"
 
 
+def _free_paths(folder: Path) -> list[Path]:
+    number = 1
+    while True:
+        ending = f"-{number}.wav" if number > 1 else ".wav"
+        paths = [folder / f"{name}{ending}" for name in ("1-render", "2-continue", "3-inpaint")]
+        if not any(path.exists() for path in paths):
+            return paths
+        number += 1
+
+
 def _demo(args: argparse.Namespace) -> int:
     from ...sessions import edits
     from ...sessions.frames import steady_beats_s
 
     home, folder, made = Home.find(), args.out, []
     folder.mkdir(parents=True, exist_ok=True)
-    song, longer, changed = (folder / f"{name}.wav" for name in ("1-render", "2-continue", "3-inpaint"))
+    song, longer, changed = _free_paths(folder)
 
     def first() -> Request:
         return replace(edits.render(16, song), styles=[TextStyle("dance")], beats_s=steady_beats_s(_BPM))

@@ -115,13 +115,13 @@ def run_request(request: Request, home: Home) -> Job:
 
 
 def _generate(request: Request, args: argparse.Namespace) -> int:
-    from ...sessions.edits import check_output
+    from ...sessions.edits import check_files
     from ...sessions.takes import TakeStore
     from ..client import Client
 
     home, request = Home.find(), _completed(request, args)
     # What can be refused without loading a model is refused at once.
-    check_output(request, TakeStore(home.takes))
+    check_files(request, TakeStore(home.takes))
     find_model(args.model or DEFAULT_MODEL, home.models)
     if not args.no_wait:
         return report_job(run_request(request, home), args.json)

@@ -19,8 +19,10 @@ def _serve(args: argparse.Namespace) -> None:
     serve(home, defaults, lambda address: say(f"Serving {model} on {address.endpoint} and in {home.mailbox}"))
 
 
-def _stop(_: argparse.Namespace) -> None:
-    Client().shut_down()
+def _stop(args: argparse.Namespace) -> None:
+    status = Client().shut_down()
+    if args.json:
+        print_json(status)
 
 
 def _status(args: argparse.Namespace) -> None:

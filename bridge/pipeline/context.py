@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...model.song_model import SongModel
-from ...plugin_host.level import SILENCE
+from ...plugin_host.level import room_tone
 from ...sessions.frames import joined, runs
 from ...sessions.lineage import Ancestor
 from ...sessions.mixdown import mixdown, resample
@@ -27,6 +27,7 @@ class Score:
     known: np.ndarray
     gain: float
     take_gains: np.ndarray  # a frame's own gain where it is a take's; 0 elsewhere
+    peak: float = 0.0  # of the context, if there is any
 
 
 def _recall(
@@ -97,17 +98,19 @@ def read_context(
     latents = np.zeros((frames, model.config.latent_channels), np.float32)
     score = Score(latents, np.zeros(frames, bool), 1.0, np.zeros(frames, np.float32))
     _recall(score, request, ancestors, layout, model, store)
-    stretches, peaks = _read_stretches(request, layout, model), np.zeros(frames, np.float32)
+    stretches = _read_stretches(request, layout, model)
+    peak = max((float(np.abs(audio).max()) for _, audio in stretches), default=0.0)
     for first, audio in stretches:
-        peaks[first : first + len(audio)] = np.abs(audio).max(axis=(1, 2))
-    # Silence in a file is a gap like any other. As context it would ask for a fade-out.
-    score.known = (peaks > SILENCE) & ~layout.fill
+        # Silence in a file is a gap like any other. As context it would ask for a fade-out.
+        score.known[first : first + len(audio)] = np.square(audio).mean(axis=(1, 2)) > room_tone(peak) ** 2
+    score.known &= ~layout.fill
     if not score.known.any():
         return score
 
+    score.peak = peak
     # Mostly takes: keep their scale. Otherwise scale as the reference does.
     own_gain = float(np.quantile(score.take_gains[score.known], 0.5, method="lower"))
-    score.gain = own_gain or float(peaks.max()) / 10 ** (model.spec.context_peak_db / 20)
+    score.gain = own_gain or peak / 10 ** (model.spec.context_peak_db / 20)
     ratio = score.take_gains / score.gain
     to_encode = score.known & ~((ratio > 1 / _GAIN_TOLERANCE) & (ratio < _GAIN_TOLERANCE))
     score.take_gains[to_encode] = 0

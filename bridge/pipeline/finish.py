@@ -32,6 +32,7 @@ def finish_span(span: Span, request: Request, score: Score, layout: Layout, mode
     rate_hz, audio = request.rate_hz, _decode(span, request, score, layout, model)
     if not np.isfinite(audio).all():
         raise ModelError("The decoded audio holds NaN. Run `punchin models check`, or try --device cpu.")
+    audio *= score.gain
     if level(audio, rate_hz) < SILENCE:
         raise ModelError(
             "The take came out silent. Try another seed or style, or give the range some lyrics."
@@ -39,7 +40,7 @@ def finish_span(span: Span, request: Request, score: Score, layout: Layout, mode
     reach = _SURROUNDINGS_S * rate_hz
     before = mixdown(request.context, span.start - reach, span.start, rate_hz, request.channels)
     after = mixdown(request.context, span.end, span.end + reach, rate_hz, request.channels)
-    audio, gain = set_level(audio * score.gain, before, after, rate_hz)
+    audio, gain = set_level(audio, before, after, score.peak, rate_hz)
     fade_from(audio, before, rate_hz)
     # A song's new end is left open: a fade there would become a hole when it is continued.
     if any(region.end >= span.end for region in request.context) or span.end < request.song_samples:

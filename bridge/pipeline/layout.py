@@ -29,9 +29,9 @@ class Layout:
 def _lyric_notes(request: Request, lines: list[Line], placed: list[PlacedLine], grid: FrameGrid) -> list[str]:
     """Say so wherever words will not be heard as they were written."""
     notes, song_s = [], request.song_samples / request.rate_hz
-    if lines and not any(starts_in_a_span(line, request) for line in lines):
+    if request.lyrics and not any(starts_in_a_span(line, request) for line in lines):
         notes.append("No lyric line starts inside the range. Times count from the start of the song.")
-    if late := [line for line in lines if line.start_s >= song_s]:
+    if late := [line for line in request.lyrics or [] if line.start_s >= song_s]:
         notes.append(f'The song ends at {song_s:.1f} s, before "{late[0].text}" and any lines after it.')
     for line, place in zip(lines, placed, strict=True):
         if starts_in_a_span(line, request):
@@ -47,7 +47,11 @@ def _lyric_notes(request: Request, lines: list[Line], placed: list[PlacedLine], 
 def lay_out(request: Request, model: SongModel) -> Layout:
     spec = model.spec
     grid = FrameGrid(request.rate_hz, spec.rate_hz, spec.hop_samples)
-    written = sorted(request.lyrics or [], key=lambda line: line.start_s)
+    # A line that no window can reach should neither cost time nor fail the job.
+    reach_s = 2 * spec.canvas_frames / spec.frames_per_s
+    from_s, to_s = request.spans[0].start / request.rate_hz, request.spans[-1].end / request.rate_hz
+    near = [line for line in request.lyrics or [] if from_s - reach_s < line.start_s < to_s + reach_s]
+    written = sorted(near, key=lambda line: line.start_s)
     sung = [(line, found) for line in written if (found := line_phonemes(sung_text(line.text), spec.lyrics))]
     stamped = [(int(line.start_s * spec.rate_hz / spec.hop_samples), phonemes) for line, phonemes in sung]
     lines = place_lines(stamped, model.phoneme_table, spec.lyrics.hold_frames)
@@ -60,7 +64,7 @@ def lay_out(request: Request, model: SongModel) -> Layout:
 
     ends = [line.start_frame + round(len(line.tokens) * spec.lyrics.sung_per_token_frame) for line in lines]
     next_starts = [*(line.start_frame for line in lines[1:]), len(fill)]
-    extents = [(line.start_frame, min(end)) for line, *end in zip(lines, ends, next_starts, strict=False)]
+    extents = [(line.start_frame, min(ends[i], next_starts[i])) for i, line in enumerate(lines)]
     long_frames = spec.long_canvas_frames if model.has_long_network else None
     canvas = Canvas(spec.canvas_frames, spec.lead_frames, spec.tail_frames, long_frames)
     windows = plan_windows(fill, covered & ~fill, extents, canvas)

@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from ...model.catalog import DEFAULT_MODEL, find_model
-from ...model.device import describe, is_out_of_memory, pick_device, pick_dtype
-from ...model.errors import MissingParts, ModelError
+from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, find_model
+from ...model.device import describe, pick_device, pick_dtype
+from ...model.errors import MissingParts, ModelError, is_out_of_memory
 from ...model.sampler import time_grid
 from ...model.song_model import SongModel, load_model
 from ...model.spec import ModelSpec
 from ...sessions.audio_files import AudioInfo, write_audio
-from ...sessions.edits import check_output
+from ...sessions.edits import check_files
 from ...sessions.errors import SessionError
 from ...sessions.frames import steady_beats_s
 from ...sessions.lineage import find_ancestors, inherit, parent_of
@@ -27,7 +27,7 @@ from ...sessions.mixdown import mixdown_blocks
 from ...sessions.request import Output, Piece, Region, Request, Settings, Source, VectorStyle
 from ...sessions.takes import Take, TakeArrays, TakeStore
 from ..home import Home
-from ..protocol import Job
+from ..protocol import UNEXPECTED, Job
 from .context import read_context
 from .finish import finish_span
 from .generate import fill_windows
@@ -83,7 +83,7 @@ class Pipeline:
         files = find_model(settings.model or DEFAULT_MODEL, self._home.models)
         device = pick_device(settings.device or "auto")
         dtype = pick_dtype(settings.precision or "auto", device)
-        files.require(["base", "autoencoder", "tables", *["style"] * needs_style_encoder])
+        files.require([*CORE_PARTS, "style"] if needs_style_encoder else CORE_PARTS)
         if self._model is None or not self._model.is_loaded_as(files, device, dtype):
             self._unload()
             self._model = load_model(files, device, dtype)
@@ -113,7 +113,7 @@ class Pipeline:
                 job.error = "Out of memory. Close other programs, ask for 95 s or less, or pass --device cpu."
             else:
                 log.exception("Job %s failed", job_id)
-                job.error = f"Unexpected {type(error).__name__}: {error}"
+                job.error = f"{UNEXPECTED} {type(error).__name__}: {error}"
             self._unload()
         job.stage, job.seconds_left = job.state, None
         return job
@@ -121,13 +121,10 @@ class Pipeline:
     def _make_take(self, asked: Request, progress: Progress) -> None:
         job, store = progress.job, self._store
         progress.stage("loading")
-        check_output(asked, store)
+        check_files(asked, store)
         ancestors = find_ancestors(asked, store)
         parent = parent_of(asked, ancestors)
-        only_vectors = all(isinstance(style, VectorStyle) for style in asked.styles)
-        model = self.model(
-            asked.settings, needs_style_encoder=not (only_vectors and (asked.styles or parent))
-        )
+        model = self.model(asked.settings, any(not isinstance(style, VectorStyle) for style in asked.styles))
         seed, steps = _settled(asked.settings, model.spec)
         request = inherit(asked, parent)
         layout = lay_out(request, model)
@@ -168,7 +165,7 @@ class Pipeline:
         take = Take(job.id, created, request, job.pieces, parent.take.id if parent else None, model.codec_id)
         store.add(take, arrays)
         if request.output:
-            check_output(request, store)  # again, since sampling may have taken long
+            check_files(request, store)  # again, since sampling may have taken long
             _write_song(request, job.pieces, request.output)
             store.add_file(take, Path(request.output.path), 0)
             job.output = request.output.path

@@ -49,23 +49,29 @@ local function show_progress(job)
   say_once(job, string.format("%s, %d%%", job.stage, math.floor(job.fraction * 4) * 25))
 end
 
--- Jobs end in the order they were sent, so only the first needs watching.
-local function receive()
-  local entry = (mailbox.read(list_name()) or {})[1]
-  if not entry then return end
+-- Returns the reply once there is no more to wait for.
+local function final_reply(entry)
   local reply = mailbox.read(entry.name .. ".reply")
   if not reply then
-    if os.time() - entry.sent_s < PICK_UP_S or not mailbox.remove(entry.name .. ".request") then return end
-    reply = { error = "No daemon answered. Start one with `punchin serve`, then try again." }
-  elseif reply.type == "job" then
-    show_progress(reply)
-    if reply.state == "queued" or reply.state == "running" then return end
+    local is_withdrawn = os.time() - entry.sent_s >= PICK_UP_S and mailbox.remove(entry.name .. ".request")
+    return is_withdrawn and { error = "No daemon answered. Start one with `punchin serve`, then try again." }
   end
-  -- Struck off first: a take that cannot be placed must not be tried ten times a second.
-  change_list(function(waiting) table.remove(waiting, 1) end)
-  mailbox.remove(entry.name .. ".reply")
-  if reply.error then error(reply.error, 0) end
-  if reply.state == "done" then place_take(reply, entry.track_id) end
+  if reply.type == "job" then show_progress(reply) end
+  return reply.state ~= "queued" and reply.state ~= "running" and reply
+end
+
+local function receive()
+  for index, entry in ipairs(mailbox.read(list_name()) or {}) do
+    local reply = final_reply(entry)
+    if reply then
+      -- Struck off first: a take that cannot be placed must not be tried ten times a second.
+      change_list(function(waiting) table.remove(waiting, index) end)
+      mailbox.remove(entry.name .. ".reply")
+      if reply.error then error(reply.error, 0) end
+      if reply.state == "done" then place_take(reply, entry.track_id) end
+      return
+    end
+  end
 end
 
 -- Ardour unbinds a script that raises. The timer also keeps firing during an import or a dialog.
