@@ -97,7 +97,8 @@ class ConvNeXtBlock(nn.Module):
 class LyricEncoder(nn.Module):
     def __init__(self, token_count: int, width: int) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(token_count, width)
+        # On the meta device, Embedding's own initialiser imports torch's compiler, which takes seconds.
+        self.embedding = nn.Embedding.from_pretrained(torch.randn(token_count, width), freeze=False)
         self.blocks = nn.Sequential(*(ConvNeXtBlock(width) for _ in range(4)))
 
     def forward(self, tokens: Tensor) -> Tensor:

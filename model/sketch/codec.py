@@ -11,6 +11,8 @@ HOP_SAMPLES = STEP_SAMPLES * STEPS_PER_FRAME
 MEL_BANDS = 128
 LATENT_CHANNELS = 96
 _FLOOR = 0.03
+_BLOCK_STEPS = 512
+_OVERLAP_STEPS = 8
 
 
 def stft(audio: Tensor) -> Tensor:
@@ -64,16 +66,20 @@ class MelCodec(nn.Module):
         magnitudes = spread @ mel
         for _ in range(8):
             magnitudes = magnitudes * (spread @ (mel / (self.filters @ magnitudes)))
-        return magnitudes
+        return magnitudes.T.contiguous().T  # each step in one piece, as the FFT wants it
 
 
 def _griffin_lim(magnitudes: Tensor, rounds: int = 32, momentum: float = 0.9) -> Tensor:
-    # A fixed first phase, so that equal latents give equal audio.
-    phase = torch.rand(magnitudes.shape, generator=torch.Generator().manual_seed(0)) * 2 * torch.pi
-    spectrum = torch.polar(magnitudes, phase)
-    previous = torch.zeros_like(spectrum)
-    for _ in range(rounds):
-        consistent = stft(istft(spectrum))
-        spectrum = magnitudes * (consistent + momentum * (consistent - previous)).sgn()
-        previous = consistent
-    return istft(spectrum)
+    """In blocks that fit the processor's cache, each starting from the settled end of the one before."""
+    generator = torch.Generator().manual_seed(0)  # so that equal latents give equal audio
+    result = torch.polar(magnitudes, torch.rand(magnitudes.T.shape, generator=generator).T * 2 * torch.pi)
+    for start in range(0, magnitudes.shape[1], _BLOCK_STEPS):
+        held = min(start, _OVERLAP_STEPS)
+        steps = slice(start - held, start + _BLOCK_STEPS + _OVERLAP_STEPS)
+        spectrum, sizes = result[:, steps], magnitudes[:, steps][:, held:]
+        previous = torch.zeros_like(spectrum[:, held:])
+        for _ in range(rounds):
+            consistent = stft(istft(spectrum))[:, held:]
+            spectrum[:, held:] = sizes * (consistent + momentum * (consistent - previous)).sgn()
+            previous = consistent
+    return istft(result)

@@ -157,6 +157,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=BUNDLED)
     parser.add_argument("--words", type=int, default=11000)
     parser.add_argument("--songs", type=int, default=2000)
-    parser.add_argument("--steps", type=int, default=4500)
+    parser.add_argument("--steps", type=int, default=4000)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     build(**vars(parser.parse_args()))
