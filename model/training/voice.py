@@ -15,6 +15,7 @@ from ..sketch.codec import FFT_SAMPLES, RATE_HZ, STEP_SAMPLES, STEPS_PER_FRAME, 
 from ..text.marks import MARKS, WORD_GAP
 
 _VOICE = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+_LEAD_STEPS = 2  # each sound comes this much before the place that the voice's durations give it
 _ENVELOPE_TERMS = 44  # below the speaker's pitch period, so her harmonics are left out
 
 # This voice was trained on British spellings of its phonemes. Full vowels are all stressed, as in singing.
@@ -30,11 +31,14 @@ _CONSONANTS = (
     | dict.fromkeys(["b", "d", "ɡ", "v", "ð", "z", "ʒ", "dʒ", "dɹ", "dz"], 0.5)
     | dict.fromkeys(["p", "t", "k", "f", "θ", "s", "ʃ", "h", "tʃ", "tɹ", "ts"], 0.0)
 )
-_SPELLINGS = _VOWELS | {WORD_GAP: " ", "ɾ": "t"}
+# A comma between words keeps one from bleeding into the next.
+_SPELLINGS = _VOWELS | {WORD_GAP: ", ", "ɾ": "t"}
 
-HOLD_FRAMES = dict.fromkeys([*MARKS, WORD_GAP, *_CONSONANTS], 2) | {
-    vowel: 4 if spelling.startswith("ˈ") else 2 for vowel, spelling in _VOWELS.items()
-}
+HOLD_FRAMES = (
+    {WORD_GAP: 1}
+    | dict.fromkeys([*MARKS, *_CONSONANTS], 2)
+    | {vowel: 4 if spelling.startswith("ˈ") else 2 for vowel, spelling in _VOWELS.items()}
+)
 
 # Phonemes, and their spectral envelope as cepstra: [terms, steps], free of pitch.
 Word = tuple[list[str], Tensor]
@@ -61,7 +65,7 @@ class Speaker:
         self._session = onnxruntime.InferenceSession(voice.SerializeToString())
 
     def speak(self, words: list[list[str]]) -> list[Word]:
-        """Say the words as one sentence, then cut them out and stretch each phoneme to its hold."""
+        """Say the words as a list, then cut them out and stretch each phoneme to its hold."""
         ids = [self._ids["^"], self._ids["_"]]
         edges = [len(ids) - 1]  # each symbol is followed by a blank, which it shares with the next
         for phoneme in (phoneme for word in words for phoneme in (*word, WORD_GAP)):
@@ -69,16 +73,20 @@ class Speaker:
                 ids += [self._ids[letter], self._ids["_"]]
             edges.append(len(ids) - 1)
         ids.append(self._ids["$"])
-        scales = np.array([0.3, 1.2, 0], np.float32)  # noise, slowness, noise in the durations
+        scales = np.array([0.3, 1, 0], np.float32)  # noise, slowness, noise in the durations
         inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
         audio, durations = (np.ravel(np.asarray(out)) for out in self._session.run(None, inputs))
         cepstra = _cepstra(torch.tensor(audio))
-        bounds = pairwise((durations.cumsum() - durations / 2)[edges])
+        bounds = (durations.cumsum() - durations / 2)[edges] - _LEAD_STEPS
         spoken = []
         for word in words:
-            steps = [np.linspace(*next(bounds), _steps(phoneme), endpoint=False) for phoneme in word]
-            next(bounds)  # the gap
-            spoken.append((word, cepstra[:, np.concatenate(steps).round().astype(int)]))
+            own, bounds = bounds[: len(word) + 1].copy(), bounds[len(word) + 1 :]
+            own[[0, -1]] += (-1, _LEAD_STEPS)  # room for its attack and release
+            steps = [
+                np.linspace(*span, _steps(p), endpoint=False)
+                for p, span in zip(word, pairwise(own), strict=True)
+            ]
+            spoken.append((word, cepstra[:, np.concatenate(steps).round().astype(int).clip(0)]))
         return spoken
 
 
