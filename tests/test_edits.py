@@ -18,12 +18,12 @@ from punchin.model.sampler import Sampler
 from punchin.sessions.request import Line
 from punchin.sessions.takes import TakeStore
 
-SKETCH = "--model sketch --steps 4 --device cpu"
+SKETCH = "--model sketch --steps 4 --device cpu --seed 1"
 
 
 @pytest.fixture
 def tiny(tiny_folder):
-    return ["--model", tiny_folder, "--style", tiny_folder / "style.npy", "--steps", "2"]
+    return ["--model", tiny_folder, "--style", tiny_folder / "style.npy", "--steps", "2", "--seed", "1"]
 
 
 @pytest.fixture
@@ -59,9 +59,9 @@ def assert_no_click(audio, seam):
         ("in.mp3", 44100, 2, "MPEG_LAYER_III"),
     ],
 )
-def test_only_the_spans_change(punchin, name, rate_hz, channels, subtype):
+def test_only_the_spans_change(punchin, tiny, name, rate_hz, channels, subtype):
     original = Path(write_song(name, 12, rate_hz, channels, subtype)).read_bytes()
-    punchin("inpaint", name, "--range 8.5-10.01 --range 0:03.2-0:05 --out out.wav", SKETCH)
+    punchin("inpaint", name, "--range 8.5-10.01 --range 0:03.2-0:05 --out out.wav", tiny)
     before, after, info = read(name), read("out.wav"), soundfile.info("out.wav")
     assert (info.samplerate, after.shape) == (rate_hz, before.shape)
     assert info.subtype == ("FLOAT" if name == "in.mp3" else subtype)
@@ -146,7 +146,7 @@ def test_extending_before_the_start_moves_the_parent_s_lyrics(punchin, home):
 
 def test_a_seed_gives_its_take_again(punchin):
     write_song("in.wav", 6)
-    command = f"continue in.wav --seconds 3 {SKETCH} --json --out"
+    command = "continue in.wav --seconds 3 --model sketch --steps 4 --json --out"
     job = json.loads(punchin(command, "a.wav").out)
     punchin(command, f"b.wav --seed {job['seed']}")
     punchin(command, f"c.wav --seed {job['seed'] + 1}")
