@@ -10,7 +10,7 @@ import filelock
 import msgspec
 import zmq
 
-from ..sessions.audio_files import replacing
+from ..sessions.files import replacing
 from ..sessions.request import Settings
 from .home import Home
 from .jobs import JobQueue

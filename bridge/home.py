@@ -25,6 +25,22 @@ class Home:
         return self.root / "takes"
 
     @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def styles(self) -> Path:
+        return self.root / "styles"
+
+    @property
+    def config_file(self) -> Path:
+        return self.root / "config.toml"
+
+    @property
+    def plugins_file(self) -> Path:
+        return self.root / "plugins.toml"
+
+    @property
     def run(self) -> Path:
         """Private to the user: whoever can read or write here can command the daemon."""
         return self.root / "run"

@@ -6,7 +6,7 @@ import threading
 from msgspec.structs import asdict, replace
 
 from ..sessions.request import Request, Settings
-from .protocol import BridgeError, Job, new_job_id
+from .protocol import BridgeError, Job, new_id
 from .worker import Worker
 
 MAX_WAITING = 100
@@ -24,7 +24,7 @@ class JobQueue:
     def submit(self, request: Request) -> Job:
         chosen = {name: value for name, value in asdict(request.settings).items() if value is not None}
         request = replace(request, settings=replace(self.defaults, **chosen))
-        job = Job(new_job_id(), model=request.settings.model)
+        job = Job(new_id(), model=request.settings.model)
         with self._lock:
             if len(self.unfinished()) > MAX_WAITING:
                 raise BridgeError(f"{MAX_WAITING} jobs are waiting already. Try again when some are done.")

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from ..model.catalog import MODEL_NAMES
-from ..sessions.audio_files import replacing
+from ..sessions.files import replacing
 from .protocol import (
     MAX_MESSAGE_BYTES,
     BridgeError,

@@ -1,53 +1,162 @@
-"""The messages that every transport carries, as JSON. docs/protocol.md describes them."""
+"""The messages that every transport carries. docs/protocol.md describes them."""
 
 import secrets
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from ..sessions.request import Message, Piece, Request, Settings
+from ..sessions.request import (
+    MAX_FILL_S,
+    MAX_LYRIC_CHARACTERS,
+    MIN_SPAN_S,
+    Message,
+    Piece,
+    Request,
+    Seconds,
+    Settings,
+    Share,
+)
+from ..sessions.take import TakeInfo
 
 VERSION = 1
-MAX_MESSAGE_BYTES = 4_000_000
 UNEXPECTED = "Unexpected"  # begins the error of a job that failed through no fault of its own
+MAX_MESSAGE_BYTES = 4_000_000
+
+Id = Annotated[str, Meta(max_length=200)]
+Count = Annotated[int, Meta(ge=1, le=1000)]
+LengthS = Annotated[float, Meta(ge=MIN_SPAN_S, le=MAX_FILL_S)]
+Priority = Literal["interactive", "batch"]
+Cause = Literal["input", "model", "missing_model", "memory", "disk", "crash", "unexpected"]
 
 
-class Submit(Message, frozen=True, tag="submit"):
+class AnyCommand(Message, frozen=True, kw_only=True):
+    request_id: Id = ""  # named by every reply and event
+    version: Annotated[int, Meta(ge=1, le=VERSION)] = VERSION
+
+
+class NewJob(AnyCommand, frozen=True, kw_only=True):
+    """Sent again under the same request id, it is answered with the job that it made before."""
+
+    priority: Priority = "interactive"
+    options: Annotated[str, Meta(max_length=2000)] = ""  # settings as typed: "takes=3, quality=draft"
+
+
+class Submit(NewJob, frozen=True, tag="submit"):
     request: Request
 
 
-class GetJob(Message, frozen=True, tag="job"):
-    id: str
+class FileEdit(NewJob, frozen=True, kw_only=True):
+    """A job in seconds and words, for a sender that has no timeline."""
+
+    lyrics: Annotated[str, Meta(max_length=MAX_LYRIC_CHARACTERS)] | None = None
+    style: Annotated[str, Meta(max_length=2000)] = ""
+    reference: str = ""  # an audio file
+    bpm: Annotated[float, Meta(ge=20, le=400)] | None = None
+    project: str | None = None
 
 
-class Cancel(Message, frozen=True, tag="cancel"):
-    id: str
+class Render(FileEdit, frozen=True, tag="render"):
+    seconds: LengthS
 
 
-class GetStatus(Message, frozen=True, tag="status"):
+class Continue(FileEdit, frozen=True, tag="continue"):
+    song: str
+    seconds: LengthS
+
+
+class Inpaint(FileEdit, frozen=True, tag="inpaint"):
+    song: str
+    start_s: Seconds
+    end_s: Seconds
+
+
+class Vary(NewJob, frozen=True, tag="vary"):
+    id: Id
+    amount: Share = 0.5  # 1 is another take of the same request
+    project: str | None = None
+
+
+class GetJob(AnyCommand, frozen=True, tag="job"):
+    id: Id
+
+
+class Watch(AnyCommand, frozen=True, tag="watch"):
+    id: Id
+
+
+class Cancel(AnyCommand, frozen=True, tag="cancel"):
+    id: Id
+
+
+class ListJobs(AnyCommand, frozen=True, tag="jobs"):
+    limit: Count = 20
+
+
+class GetStatus(AnyCommand, frozen=True, tag="status"):
     pass
 
 
-class Shutdown(Message, frozen=True, tag="shutdown"):
+class ListModels(AnyCommand, frozen=True, tag="models"):
     pass
 
 
-Command = Submit | GetJob | Cancel | GetStatus | Shutdown
+class Shutdown(AnyCommand, frozen=True, tag="shutdown"):
+    pass
 
 
-class Job(Struct, tag="job"):
-    id: str  # also its take's
+class ListTakes(AnyCommand, frozen=True, tag="takes"):
+    project: str | None = None
+    job_id: Id | None = None
+    limit: Count = 20
+    skip: Annotated[int, Meta(ge=0, le=1 << 40)] = 0
+
+
+class OfTake(AnyCommand, frozen=True):
+    id: Id
+    project: str | None = None
+
+
+class Keep(OfTake, frozen=True, tag="keep"):
+    pass
+
+
+class Discard(OfTake, frozen=True, tag="discard"):
+    pass
+
+
+class MarkPlaced(OfTake, frozen=True, tag="placed"):
+    pass
+
+
+class Recall(OfTake, frozen=True, tag="recall"):
+    pass
+
+
+JobCommand = Submit | Render | Continue | Inpaint | Vary
+TakeCommand = ListTakes | Keep | Discard | MarkPlaced | Recall
+Command = JobCommand | TakeCommand | GetJob | Watch | Cancel | ListJobs | GetStatus | ListModels | Shutdown
+
+
+class AnyReply(Struct, kw_only=True):
+    request_id: str = ""
+
+
+class Job(AnyReply, tag="job"):
+    id: str  # also its first take's
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     stage: str = "waiting"
     fraction: float = 0.0
     seconds_left: float | None = None
+    priority: Priority = "interactive"
     model: str | None = None
     device: str | None = None
     seed: int | None = None
     notes: list[str] = []
-    pieces: list[Piece] = []
-    output: str | None = None
+    takes: list[TakeInfo] = []  # those that are ready, in the order they were made
+    pieces: list[Piece] = []  # the first take's
+    output: str | None = None  # the first take's
+    cause: Cause | None = None
     error: str | None = None
     missing_parts: list[str] = []  # downloading these would mend the error
 
@@ -56,18 +165,75 @@ class Job(Struct, tag="job"):
         return self.state not in ("queued", "running")
 
 
-class Status(Struct, tag="status"):
+class JobList(AnyReply, tag="jobs"):
+    jobs: list[Job]
+
+
+class TakeList(AnyReply, tag="takes"):
+    takes: list[TakeInfo]
+
+
+class Recalled(AnyReply, tag="recalled"):
+    request: Request
+
+
+class ModelEntry(Struct):
+    name: str
+    missing_parts: list[str]
+
+
+class ModelList(AnyReply, tag="models"):
+    models: list[ModelEntry]
+
+
+class Status(AnyReply, tag="status"):
     pid: int
     defaults: Settings
-    jobs: list[Job]  # those not yet over, in order
+    jobs: list[Job]  # those not yet over, in the order they will run
+    worker_pid: int | None = None  # None while the model is unloaded
     version: int = VERSION
 
 
-class Refusal(Struct, tag="refusal"):
+class Refusal(AnyReply, tag="refusal"):
     error: str
 
 
-Reply = Job | Status | Refusal
+Reply = Job | JobList | TakeList | Recalled | ModelList | Status | Refusal
+
+
+class AnyEvent(AnyReply):
+    job_id: str
+
+
+class Queued(AnyEvent, tag="queued"):
+    pass
+
+
+class Progressed(AnyEvent, tag="progress"):
+    stage: str
+    fraction: float
+    seconds_left: float | None
+
+
+class TakeReady(AnyEvent, tag="take"):
+    take: TakeInfo
+
+
+class Done(AnyEvent, tag="done"):
+    ranking: list[str]  # take ids, the best first
+    notes: list[str]
+
+
+class Failed(AnyEvent, tag="failed"):
+    cause: Cause
+    error: str
+
+
+class Cancelled(AnyEvent, tag="cancelled"):
+    pass
+
+
+Event = Queued | Progressed | TakeReady | Done | Failed | Cancelled
 
 
 class Address(Struct):
@@ -76,14 +242,16 @@ class Address(Struct):
     endpoint: str
     token: str
     pid: int
+    osc_port: int = 0
 
 
 class BridgeError(Exception):
     """Says what went wrong and what to do about it."""
 
 
-def new_job_id() -> str:
-    return secrets.token_hex(5)
+def new_id(random_bytes: int = 5) -> str:
+    """Starts with a letter, or Max and Pd would read some of them as numbers."""
+    return secrets.choice("abcdef") + secrets.token_hex(random_bytes)[1:]
 
 
 def decode_command(data: bytes) -> Command:
@@ -96,7 +264,7 @@ def decode_command(data: bytes) -> Command:
 
 
 def validated(request: Request) -> Request:
-    """Limits are checked on decoding, which a request that runs without a daemon would skip."""
+    """Limits are checked on decoding, which a request that is built in Python would skip."""
     try:
         data = msgspec.json.encode(Submit(request))
     except UnicodeEncodeError as error:

@@ -1,7 +1,5 @@
 """Read and write audio files without changing a sample. Arrays are [samples, channels]."""
 
-import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ import numpy as np
 import soundfile
 
 from .errors import SessionError
+from .files import flush_to_disk, replacing
 
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _EXACT_SUBTYPES = {*_PCM_BITS, "FLOAT", "DOUBLE"}
@@ -105,17 +104,6 @@ def _quantised(block: np.ndarray, bits: int) -> np.ndarray:
     return np.clip(np.rint(block * top), -top, top - 1).astype(np.int32) << (32 - bits)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` only if the block ends well."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}.part")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
 def write_audio(path: Path, blocks: Iterable[np.ndarray], info: AudioInfo) -> None:
     container = container_for(path, info.subtype)
     subtype, bits = _signed_as_needed(info.subtype, container), _PCM_BITS.get(info.subtype)
@@ -130,5 +118,4 @@ def write_audio(path: Path, blocks: Iterable[np.ndarray], info: AudioInfo) -> No
                     file.write(block if bits is None else _quantised(block, bits))
         except soundfile.SoundFileError as error:
             raise SessionError(f"Cannot write {path}. Is the disk full, or the folder read-only?") from error
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        flush_to_disk(scratch)

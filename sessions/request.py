@@ -13,12 +13,19 @@ MAX_FILL_S = 600
 MAX_TIMELINE_S = 12 * 3600
 MAX_LINE_CHARACTERS = 500
 MAX_LINES = 2000
+MAX_LYRIC_CHARACTERS = 1_000_000
+MAX_TAKES = 16
 
 Samples = Annotated[int, Meta(ge=0, le=1 << 40)]
 Seconds = Annotated[float, Meta(ge=0, le=MAX_TIMELINE_S)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Strength = Annotated[float, Meta(ge=0, le=100)]
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Quality = Literal["standard", "fast", "draft"]
 Precision = Literal["auto", "fp32", "fp16", "bf16"]
 Device = Literal["auto", "cuda", "mps", "cpu"]
+Voice = Literal["mixed", "none", "solo"]  # with a band, instrumental, or unaccompanied
+English = Literal["espeak", "g2p_en"]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +42,14 @@ class Line(Message, frozen=True):
     text: Annotated[str, Meta(max_length=MAX_LINE_CHARACTERS)]
 
 
+class Verse(Message, frozen=True):
+    """Lyrics as typed. Untimed lines are laid on this stretch's bars; stamps count from the song's start."""
+
+    start_s: Seconds
+    end_s: Seconds
+    text: Annotated[str, Meta(max_length=MAX_LYRIC_CHARACTERS)]
+
+
 class Source(Message, frozen=True):
     path: str
     channel: Annotated[int, Meta(ge=0)] | None = None  # None for all of the file's
@@ -49,26 +64,79 @@ class Region(Message, frozen=True):
     length: Samples
     offset: Samples = 0  # into the file
     gain: Annotated[float, Meta(ge=-1000, le=1000)] = 1.0
-    opaque: bool = True
+    opaque: bool = True  # hides what lies under it on the same track
+    track: int = 0
+    speed: Annotated[float, Meta(ge=0.05, le=20)] = 1.0  # samples of the file to one of the timeline
+    semitones: Annotated[float, Meta(ge=-60, le=60)] = 0.0  # speed alone leaves the pitch as it is
+    loop: Span | None = None  # in the file: at its end, playing goes on from its start
+    fade_in: Samples = 0
+    fade_out: Samples = 0
+
+    def __post_init__(self) -> None:
+        if self.loop and self.loop.end <= self.loop.start:
+            raise ValueError("a loop must end after it starts")
 
     @property
     def end(self) -> int:
         return self.position + self.length
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it plays the file's own samples in their order."""
+        wraps = self.loop is not None and self.offset + self.length > self.loop.end
+        return self.speed == 1 and self.semitones == 0 and not wraps
+
+
+class Note(Message, frozen=True):
+    start_s: Seconds
+    length_s: Seconds
+    pitch: Annotated[int, Meta(ge=0, le=127)]
+    velocity: Annotated[int, Meta(ge=1, le=127)] = 100
+
+
+class Performance(Message, frozen=True):
+    """MIDI notes on the timeline, for an instrument plug-in to play."""
+
+    notes: Annotated[list[Note], Meta(min_length=1, max_length=20000)]
+    instrument: str | None = None  # None for the first that is configured
+
+
+class Guide(Message, frozen=True):
+    """Audio that steers a take without being joined to it: heard before the range, or varied within it."""
+
+    regions: Annotated[list[Region], Meta(max_length=5000)] = []
+    midi: Performance | None = None
+    use: Literal["lead_in", "start"] = "lead_in"
+    amount: Share = 0.5  # how far a take strays from its start: 0 not at all, 1 entirely
+
 
 class TextStyle(Message, frozen=True, tag="text"):
     text: Annotated[str, Meta(min_length=1, max_length=2000)]
+    strength: Strength = 1.0
 
 
 class AudioStyle(Message, frozen=True, tag="audio"):
     region: Region
+    strength: Strength = 1.0
+    more: Annotated[list[Region], Meta(max_length=5000)] = []  # the rest of a clip that is warped
+
+
+class MidiStyle(Message, frozen=True, tag="midi"):
+    midi: Performance
+    strength: Strength = 1.0
 
 
 class VectorStyle(Message, frozen=True, tag="vector"):
     path: str
+    strength: Strength = 1.0
 
 
-Style = TextStyle | AudioStyle | VectorStyle
+class SavedStyle(Message, frozen=True, tag="saved"):
+    name: Name
+    strength: Strength = 1.0
+
+
+Style = TextStyle | AudioStyle | MidiStyle | VectorStyle | SavedStyle
 
 
 class Settings(Message, frozen=True):
@@ -80,6 +148,14 @@ class Settings(Message, frozen=True):
     quality: Quality = "standard"
     precision: Precision | None = None
     device: Device | None = None
+    takes: Annotated[int, Meta(ge=1, le=MAX_TAKES)] = 1  # their seeds count up from `seed`
+    voice: Voice = "mixed"
+    english: English = "espeak"
+    conform: bool = True  # to `beats_s`, where there are any
+    key: Name | None = None  # to transpose to, such as "A minor"
+    chain: str | None = None  # of plug-ins
+    lufs: Annotated[float, Meta(ge=-60, le=0)] | None = None  # None matches the neighbours
+    stems: bool = False
 
 
 class Output(Message, frozen=True):
@@ -96,6 +172,7 @@ class Piece(Struct, frozen=True):
     path: str
     position: int
     length: int
+    offset: int = 0  # into the file, which may hold a handle before and after
 
 
 class Request(Message, frozen=True):
@@ -109,6 +186,13 @@ class Request(Message, frozen=True):
     beats_s: Annotated[list[float], Meta(max_length=20000)] = []
     settings: Settings = Settings()
     output: Output | None = None
+    project: str | None = None  # the DAW project's file or folder, to keep the takes beside
+    quarters_per_bar: Annotated[float, Meta(ge=0.25, le=64)] = 4.0
+    handles: bool = False  # a spare bar at each end that has no neighbour
+    verses: Annotated[list[Verse], Meta(max_length=MAX_LINES)] = []
+    syllables: Annotated[list[Line], Meta(max_length=20000)] = []  # MIDI lyric events, as they stand
+    avoid: Style | None = None
+    guide: Guide | None = None
 
     def __post_init__(self) -> None:
         lengths_s = [(span.end - span.start) / self.rate_hz for span in self.spans]
@@ -130,4 +214,6 @@ class Request(Message, frozen=True):
     @property
     def regions(self) -> list[Region]:
         """All that the job reads."""
-        return [*self.context, *(style.region for style in self.styles if isinstance(style, AudioStyle))]
+        heard = [style for style in (*self.styles, self.avoid) if isinstance(style, AudioStyle)]
+        references = [region for style in heard for region in (style.region, *style.more)]
+        return [*self.context, *references, *(self.guide.regions if self.guide else [])]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ...model.errors import ModelError
 from ...sessions.errors import SessionError
 from ..protocol import BridgeError
-from . import demo, generate, install, lyrics, models, serve
+from . import conform, demo, export, generate, install, lyrics, models, plugins, serve, show, styles
 from .output import print_json, say
 
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.set_defaults(json=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, generate, lyrics, serve, models, install):
+    for module in (demo, generate, lyrics, styles, conform, show, export, plugins, serve, models, install):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -26,7 +26,7 @@ from ...sessions.request import (
     VectorStyle,
 )
 from ..home import Home
-from ..protocol import Job, new_job_id, validated
+from ..protocol import Job, new_id, validated
 from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
 from .output import print_json, progress_bar, report_job, say
 
@@ -92,7 +92,7 @@ def _run_once(request: Request, home: Home, show: Callable[[Job], None]) -> Job:
 
     client = Client(home)
     if not client.is_running():
-        return _own_pipeline(home).run(new_job_id(), request, show)
+        return _own_pipeline(home).run(new_id(), request, show)
     job = client.submit(request)
     try:
         return client.wait(job.id, show)

@@ -1,0 +1,7 @@
+"""styles."""
+
+from .options import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

@@ -1,0 +1,38 @@
+"""What is recorded of a take."""
+
+from typing import Literal
+
+from msgspec import Struct, convert
+
+from .request import Piece, Request
+
+Verdict = Literal["none", "kept", "passed", "discarded"]  # passed: another take of its job was kept
+
+
+class TakeInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    created: str
+    pieces: list[Piece]
+    parent_id: str | None = None
+    job_id: str = ""
+    model: str | None = None
+    seed: int | None = None
+    output: str | None = None
+    notes: list[str] = []
+    versions: dict[str, list[Piece]] = {}  # "unstretched", "dry", "voice" and "backing", where they exist
+    gates: dict[str, float] = {}  # how much each style counted
+    bpm: float | None = None  # as measured before conforming
+    key: str | None = None
+    scores: dict[str, float] = {}  # from 0 to 1, and higher is better
+    rank: int | None = None  # among its job's takes; 1 is the best
+    verdict: Verdict = "none"
+    placed: bool = False
+
+
+class Take(TakeInfo, frozen=True, kw_only=True):
+    request: Request  # with the model, seed, steps, lyrics and beats that were used
+    codec_id: str
+
+    @property
+    def info(self) -> TakeInfo:
+        return convert(self, TakeInfo, from_attributes=True)
