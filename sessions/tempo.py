@@ -1,0 +1,166 @@
+"""Between bars, quarter notes, seconds and samples. Bar 1 and quarter 0 lie at 0 s.
+
+Each position is worked out from the last change before it, never by adding up beats, so nothing drifts.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate, pairwise
+
+from .errors import SessionError
+from .request import Span
+
+MIN_BPM, MAX_BPM = 1, 6000
+_ON_THE_LINE = 1e-6  # of a bar: files round their times
+_JITTER_S = 5e-5  # DAWs round their beats to samples
+_NEARLY_WHOLE_QUARTERS = 0.05
+_AROUND_S = 100  # a model's window reaches this far from a range
+
+
+@dataclass(frozen=True)
+class Tempo:
+    quarter: float
+    bpm: float  # quarter notes a minute, whatever the meter
+    ramps: bool = False  # to the next tempo, evenly in time
+
+
+@dataclass(frozen=True)
+class Meter:
+    """Starts a bar. If it comes early, the bar before it is a short one."""
+
+    quarter: float
+    numerator: int = 4
+    denominator: int = 4
+
+    @classmethod
+    def of(cls, quarters_per_bar: float, quarter: float = 0) -> "Meter":
+        ratio = Fraction(quarters_per_bar).limit_denominator(64)
+        return cls(quarter, ratio.numerator, 4 * ratio.denominator)
+
+    @property
+    def quarters_per_bar(self) -> float:
+        return 4 * self.numerator / self.denominator
+
+
+def _last_at(starts: Sequence[float], position: float) -> int:
+    return max(0, bisect_right(starts, position) - 1)
+
+
+def _length_s(tempo: Tempo, following: Tempo) -> float:
+    mean_bpm = (tempo.bpm + following.bpm) / 2 if tempo.ramps else tempo.bpm
+    return 60 * (following.quarter - tempo.quarter) / mean_bpm
+
+
+def _steady_runs(beats_s: Sequence[float]) -> Iterator[tuple[int, int]]:
+    """The first and last beat of each stretch that one tempo fits."""
+    first, shortest_s, longest_s = 0, 0.0, math.inf
+    for index in range(1, len(beats_s)):
+        if not shortest_s <= (beats_s[index] - beats_s[first]) / (index - first) <= longest_s:
+            yield first, index - 1
+            first, shortest_s, longest_s = index - 1, 0.0, math.inf
+        elapsed_s = beats_s[index] - beats_s[first]
+        shortest_s = max(shortest_s, (elapsed_s - _JITTER_S) / (index - first))
+        longest_s = min(longest_s, (elapsed_s + _JITTER_S) / (index - first))
+    yield first, len(beats_s) - 1
+
+
+class TempoMap:
+    """The first tempo and meter run on before 0 s, and the last ones for ever."""
+
+    def __init__(self, tempos: Iterable[Tempo], meters: Iterable[Meter] = ()) -> None:
+        # Of two changes at one place, the later one counts. Until the first, DAWs and MIDI assume these.
+        self.tempos = sorted(
+            {t.quarter: t for t in (Tempo(0, 120), *tempos)}.values(), key=lambda t: t.quarter
+        )
+        self.meters = sorted({m.quarter: m for m in (Meter(0), *meters)}.values(), key=lambda m: m.quarter)
+        if not all(0 <= change.quarter < math.inf for change in (*self.tempos, *self.meters)):
+            raise SessionError("A change of tempo or meter lies outside the timeline. Remove it.")
+        if not all(MIN_BPM <= tempo.bpm <= MAX_BPM for tempo in self.tempos):
+            raise SessionError(f"A tempo must be from {MIN_BPM} to {MAX_BPM} BPM.")
+        if not all(meter.numerator > 0 and meter.denominator > 0 for meter in self.meters):
+            raise SessionError("Both numbers of a meter must be 1 or more, as in 3/4.")
+        self._tempo_quarters = [tempo.quarter for tempo in self.tempos]
+        self._tempo_s = [0.0, *accumulate(_length_s(*pair) for pair in pairwise(self.tempos))]
+        self._meter_quarters = [meter.quarter for meter in self.meters]
+        bars = ((b.quarter - a.quarter) / a.quarters_per_bar for a, b in pairwise(self.meters))
+        self._meter_bars = list(accumulate((math.ceil(count - _ON_THE_LINE) for count in bars), initial=1))
+
+    @classmethod
+    def steady(cls, bpm: float, quarters_per_bar: float = 4.0) -> "TempoMap":
+        return cls([Tempo(0, bpm)], [Meter.of(quarters_per_bar)])
+
+    @classmethod
+    def from_beats(cls, beats_s: Sequence[float], quarters_per_bar: float = 4.0) -> "TempoMap":
+        """From a request's fields. If 0 s is not on a bar line, bar 1 is a short one."""
+        runs = [(a, 60 * (b - a) / (beats_s[b] - beats_s[a])) for a, b in _steady_runs(beats_s)]
+        from_first = cls(Tempo(*run) for run in runs)
+        lead = -from_first.quarter_at(-beats_s[0])
+        lead_bpm = from_first.bpm_at(-lead)
+        whole = round(lead / quarters_per_bar) * quarters_per_bar
+        if whole > 0 and abs(whole - lead) < _NEARLY_WHOLE_QUARTERS:
+            lead, lead_bpm = whole, 60 * whole / beats_s[0]
+        tempos = [Tempo(0, lead_bpm), *(Tempo(lead + at, bpm) for at, bpm in runs if lead + at > 0)]
+        meters = [Meter.of(quarters_per_bar)]
+        if _ON_THE_LINE < lead / quarters_per_bar % 1 < 1 - _ON_THE_LINE:
+            meters.append(Meter.of(quarters_per_bar, lead % quarters_per_bar))
+        return cls(tempos, meters)
+
+    def _bpm_per_s(self, index: int) -> float:
+        if not self.tempos[index].ramps or index + 1 == len(self.tempos):
+            return 0.0
+        tempo, following = self.tempos[index : index + 2]
+        return (following.bpm - tempo.bpm) / _length_s(tempo, following)
+
+    def bpm_at(self, quarter: float) -> float:
+        index = _last_at(self._tempo_quarters, quarter)
+        tempo = self.tempos[index]
+        return math.sqrt(tempo.bpm**2 + 120 * self._bpm_per_s(index) * max(0, quarter - tempo.quarter))
+
+    def meter_at(self, quarter: float) -> Meter:
+        return self.meters[_last_at(self._meter_quarters, quarter + _ON_THE_LINE)]
+
+    def seconds_at(self, quarter: float) -> float:
+        index = _last_at(self._tempo_quarters, quarter)
+        return self._tempo_s[index] + _length_s(self.tempos[index], Tempo(quarter, self.bpm_at(quarter)))
+
+    def quarter_at(self, seconds: float) -> float:
+        index = _last_at(self._tempo_s, seconds)
+        tempo, elapsed_s = self.tempos[index], seconds - self._tempo_s[index]
+        return tempo.quarter + (tempo.bpm + self._bpm_per_s(index) * max(0, elapsed_s) / 2) * elapsed_s / 60
+
+    def bar_quarter(self, bar: float) -> float:
+        """Where a bar starts. Bar 2.5 is half way through the second."""
+        index = _last_at(self._meter_bars, bar)
+        meter = self.meters[index]
+        quarter = meter.quarter + (bar - self._meter_bars[index]) * meter.quarters_per_bar
+        return min([quarter, *self._meter_quarters[index + 1 : index + 2]])
+
+    def bar_seconds(self, bar: float) -> float:
+        return self.seconds_at(self.bar_quarter(bar))
+
+    def bar_at(self, seconds: float) -> float:
+        """With a fraction; exactly whole on a bar line."""
+        quarter = self.quarter_at(seconds)
+        index = _last_at(self._meter_quarters, quarter + _ON_THE_LINE)
+        meter = self.meters[index]
+        bar = self._meter_bars[index] + (quarter - meter.quarter) / meter.quarters_per_bar
+        return float(round(bar)) if abs(bar - round(bar)) < _ON_THE_LINE else bar
+
+    def sample_at(self, quarter: float, rate_hz: int) -> int:
+        return round(self.seconds_at(quarter) * rate_hz)
+
+    def span(self, first_bar: float, last_bar: float, rate_hz: int) -> Span:
+        """Both bars included."""
+        return Span(*(self.sample_at(self.bar_quarter(bar), rate_hz) for bar in (first_bar, last_bar + 1)))
+
+    def beats_around(self, start_s: float, end_s: float) -> tuple[list[float], float]:
+        """A request's `beats_s` and `quarters_per_bar`. The bars are those of the meter at `start_s`."""
+        # A start that was rounded to a sample may lie just before its bar line.
+        meter = self.meter_at(self.quarter_at(start_s + 2 * _JITTER_S))
+        bars = (self.quarter_at(max(0, start_s - _AROUND_S)) - meter.quarter) / meter.quarters_per_bar
+        first = meter.quarter + math.floor(bars + _ON_THE_LINE) * meter.quarters_per_bar
+        count = math.ceil(self.quarter_at(end_s + _AROUND_S) - first) + 1
+        return [self.seconds_at(first + index) for index in range(count)], meter.quarters_per_bar
