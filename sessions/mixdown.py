@@ -1,14 +1,13 @@
 """What a stretch of the timeline sounds like."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import soxr
 
-from .audio_files import file_rate_hz, read_audio
-from .errors import SessionError
-from .request import Region, Source
+from .playback import fade_gains, play
+from .request import Region
 
 _BLOCK_SAMPLES = 1 << 19
 
@@ -26,29 +25,44 @@ def with_channels(audio: np.ndarray, channels: int) -> np.ndarray:
     return np.repeat(audio.mean(axis=1, keepdims=True), channels, axis=1)
 
 
-def _read_source(source: Source, start: int, samples: int, rate_hz: int) -> np.ndarray:
-    path = Path(source.path)
-    file_hz = file_rate_hz(path)
-    audio = read_audio(path, round(start * file_hz / rate_hz), -(-samples * file_hz // rate_hz))
-    if source.channel is not None:
-        if source.channel >= audio.shape[1]:
-            raise SessionError(f"{path} has no channel {source.channel}; they count from 0.")
-        audio = audio[:, [source.channel]]
-    return resample(audio, file_hz, rate_hz, samples)
+def _unhidden(regions: Sequence[Region], start: int, end: int) -> list[tuple[Region, int, int]]:
+    """One track's regions, each trimmed of the ends that are hidden, so that those are never read."""
+    edges: list[int] = []  # where hidden stretches start and end, in turn
+    heard = []
+    for region in reversed(regions):
+        first, last = max(start, region.position), min(end, region.end)
+        if (index := bisect_right(edges, first)) % 2:
+            first = edges[index]
+        if (index := bisect_left(edges, last)) % 2:
+            last = edges[index - 1]
+        if first < last:
+            heard.append((region, first, last))
+        first, last = region.position + region.fade_in, region.end - region.fade_out
+        if region.opaque and first < last:
+            low, high = bisect_left(edges, first), bisect_right(edges, last)
+            edges[low:high] = [edge for edge, index in ((first, low), (last, high)) if index % 2 == 0]
+    return heard[::-1]
 
 
 def mixdown(regions: Sequence[Region], start: int, end: int, rate_hz: int, channels: int) -> np.ndarray:
-    """[samples, channels]. Reads only what lies between `start` and `end`."""
-    mix = np.zeros((end - start, channels))
+    """[samples, channels]. Reads only what is heard between `start` and `end`."""
+    tracks: dict[int, list[Region]] = {}
     for region in regions:
-        first, last = max(start, region.position), min(end, region.end)
-        if first < last:
-            into_file = region.offset + first - region.position
-            audio = np.hstack([_read_source(s, into_file, last - first, rate_hz) for s in region.sources])
-            under = mix[first - start : last - start]
+        if max(start, region.position) < min(end, region.end):
+            tracks.setdefault(region.track, []).append(region)
+    mix = np.zeros((end - start, channels))
+    for layers in tracks.values():
+        heard = _unhidden(layers, start, end)
+        origin, limit = min(first for _, first, _ in heard), max(last for _, _, last in heard)
+        track = np.zeros((limit - origin, channels))
+        for region, first, last in heard:
+            into, samples = first - region.position, last - first
+            gains = fade_gains(into, into + samples, region.length, region.fade_in, region.fade_out)
+            under = track[first - origin : last - origin]
             if region.opaque:
-                under[:] = 0
-            under += with_channels(audio, channels) * region.gain
+                under *= 1 - gains
+            under += with_channels(play(region, into, samples, rate_hz), channels) * (gains * region.gain)
+        mix[origin - start : limit - start] += track
     return mix
 
 
