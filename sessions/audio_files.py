@@ -1,5 +1,8 @@
 """Read and write audio files without changing a sample. Arrays are [samples, channels]."""
 
+import mmap
+import struct
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +19,8 @@ _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _EXACT_SUBTYPES = {*_PCM_BITS, "FLOAT", "DOUBLE"}
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _WAV_MAX_BYTES = 4_000_000_000
+# EBU Tech 3285: description, originator, its reference, date and time, time reference, version, the rest.
+_BEXT = struct.Struct("<256x32s32x18sQH254x")
 
 
 @dataclass(frozen=True)
@@ -104,12 +109,37 @@ def _quantised(block: np.ndarray, bits: int) -> np.ndarray:
     return np.clip(np.rint(block * top), -top, top - 1).astype(np.int32) << (32 - bits)
 
 
-def write_audio(path: Path, blocks: Iterable[np.ndarray], info: AudioInfo) -> None:
+def _add_time_reference(path: Path, samples: int, container: str) -> None:
+    """soundfile has no call for this. The chunk goes ahead of the audio, where every reader looks."""
+    body = _BEXT.pack(b"Punchin", time.strftime("%Y-%m-%d%H:%M:%S").encode(), samples, 1)
+    chunk = struct.pack("<4sI", b"bext", len(body)) + body
+    with path.open("rb+") as file:
+        old_bytes = file.seek(0, 2)
+        file.write(chunk)
+        file.flush()
+        with mmap.mmap(file.fileno(), 0) as data:
+            at = data.find(b"fmt ")
+            data.move(at + len(chunk), at, old_bytes - at)
+            data[at : at + len(chunk)] = chunk
+            size_format, size_at = ("<Q", 20) if container == "RF64" else ("<I", 4)
+            struct.pack_into(size_format, data, size_at, len(data) - 8)
+
+
+def write_audio(
+    path: Path,
+    blocks: Iterable[np.ndarray],
+    info: AudioInfo,
+    time_reference: int | None = None,
+    tag: str | None = None,
+) -> None:
+    """`time_reference` is the first sample's place on the timeline. It makes a WAV a Broadcast WAV."""
+    if time_reference is not None and time_reference < 0:
+        raise SessionError(f"{path.name} would start before the timeline does. Move it later.")
     container = container_for(path, info.subtype)
     subtype, bits = _signed_as_needed(info.subtype, container), _PCM_BITS.get(info.subtype)
     if container == "WAV" and info.samples * info.channels * (bits or 64) // 8 > _WAV_MAX_BYTES:
         container = "RF64"
-    with replacing(path) as scratch:
+    with replacing(path, tag) as scratch:
         try:
             with soundfile.SoundFile(
                 scratch, "w", info.rate_hz, info.channels, subtype, format=container
@@ -118,4 +148,6 @@ def write_audio(path: Path, blocks: Iterable[np.ndarray], info: AudioInfo) -> No
                     file.write(block if bits is None else _quantised(block, bits))
         except soundfile.SoundFileError as error:
             raise SessionError(f"Cannot write {path}. Is the disk full, or the folder read-only?") from error
+        if time_reference is not None and container in ("WAV", "RF64"):
+            _add_time_reference(scratch, time_reference, container)
         flush_to_disk(scratch)
