@@ -17,6 +17,7 @@ MIN_BPM, MAX_BPM = 1, 6000
 _ON_THE_LINE = 1e-6  # of a bar: files round their times
 _JITTER_S = 5e-5  # DAWs round their beats to samples
 _NEARLY_WHOLE_QUARTERS = 0.05
+_RAMP_STEP_QUARTERS = 0.25
 _AROUND_S = 100  # a model's window reaches this far from a range
 
 
@@ -107,6 +108,42 @@ class TempoMap:
         if _ON_THE_LINE < lead / quarters_per_bar % 1 < 1 - _ON_THE_LINE:
             meters.append(Meter.of(quarters_per_bar, lead % quarters_per_bar))
         return cls(tempos, meters)
+
+    @classmethod
+    def from_times(cls, points: Iterable[tuple[float, float, bool]]) -> "TempoMap":
+        """From the seconds, BPM and `ramps` of each tempo, in order."""
+        tempos, now_s = [Tempo(0, 120)], 0.0
+        for at_s, bpm, ramps in points:
+            before = tempos[-1]
+            mean_bpm = (before.bpm + bpm) / 2 if before.ramps else before.bpm
+            quarter = before.quarter + (at_s - now_s) * mean_bpm / 60
+            if len(tempos) > 1 and tempos[-2].ramps and at_s == now_s:
+                quarter = math.nextafter(quarter, math.inf)  # a step at a ramp's end leaves its goal in place
+            tempos.append(Tempo(quarter, bpm, ramps))
+            now_s = at_s
+        return cls(tempos)
+
+    def stepped(self) -> "TempoMap":
+        """With each ramp as a stair that keeps the time of every sixteenth note, for formats without ramps."""
+        steps = []
+        for tempo, following in pairwise(self.tempos):
+            if not tempo.ramps:
+                steps.append(tempo)
+                continue
+            count = math.ceil((following.quarter - tempo.quarter) / _RAMP_STEP_QUARTERS - _ON_THE_LINE)
+            edges = [*(tempo.quarter + i * _RAMP_STEP_QUARTERS for i in range(count)), following.quarter]
+            steps += [Tempo(a, (self.bpm_at(a) + self.bpm_at(b)) / 2) for a, b in pairwise(edges)]
+        return TempoMap([*steps, Tempo(self.tempos[-1].quarter, self.tempos[-1].bpm)], self.meters)
+
+    def written_meters(self) -> list[Meter]:
+        """With a meter of its own for each short bar, for formats whose bars are all whole."""
+        meters = {meter.quarter: meter for meter in self.meters}
+        for meter, bar in zip(self.meters[1:], self._meter_bars[1:], strict=True):
+            start = self.bar_quarter(bar - 1)
+            quarters = math.ceil(16 * (meter.quarter - start) - _NEARLY_WHOLE_QUARTERS) / 16
+            if 0 < quarters < self.meter_at(start).quarters_per_bar:
+                meters[start] = Meter.of(quarters, start)
+        return [meters[quarter] for quarter in sorted(meters)]
 
     def _bpm_per_s(self, index: int) -> float:
         if not self.tempos[index].ramps or index + 1 == len(self.tempos):

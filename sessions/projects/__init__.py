@@ -1,0 +1,1 @@
+"""The files that DAWs exchange: REAPER projects, DAWproject and MIDI."""

@@ -1,0 +1,64 @@
+"""Tempo, meter, markers and lyrics in a Standard MIDI File."""
+
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import mido
+
+from ..errors import SessionError
+from ..files import replacing
+from ..tempo import TempoMap
+from .project import LYRICS_TRACK, Project
+
+_TICKS = 960  # to a quarter note
+
+
+def _track(name: str, events: Iterable[tuple[float, str, dict[str, Any]]]) -> mido.MidiTrack:
+    """Events are a position in quarter notes, a meta type and its fields."""
+    track, now = mido.MidiTrack([mido.MetaMessage("track_name", name=name)]), 0
+    for quarter, kind, fields in sorted(events, key=lambda event: event[0]):
+        tick = round(quarter * _TICKS)
+        track.append(mido.MetaMessage(kind, time=tick - now, **fields))
+        now = tick
+    return track
+
+
+def _conductor(project: Project, tempo: TempoMap) -> Iterator[tuple[float, str, dict[str, Any]]]:
+    for step in tempo.tempos:
+        yield step.quarter, "set_tempo", {"tempo": mido.bpm2tempo(step.bpm)}
+    for meter in tempo.written_meters():
+        yield (
+            meter.quarter,
+            "time_signature",
+            {"numerator": meter.numerator, "denominator": meter.denominator},
+        )
+    for marker in project.markers:
+        yield tempo.quarter_at(marker.start_s), "marker", {"text": marker.name}
+
+
+def midi_bytes(project: Project) -> bytes:
+    """Text is UTF-8. Each lyric event is a whole line, closed by the carriage return that marks a line's end."""
+    tempo = project.tempo.stepped()
+    file = mido.MidiFile(ticks_per_beat=_TICKS, charset="utf-8")
+    lyrics = [
+        (tempo.quarter_at(line.start_s), "lyrics", {"text": f"{line.text}\r"}) for line in project.lyrics
+    ]
+    try:
+        file.tracks.append(_track("Tempo", _conductor(project, tempo)))
+    except ValueError as error:
+        raise SessionError(
+            f"MIDI cannot hold this tempo or meter ({error}). Choose another format."
+        ) from error
+    if lyrics:
+        file.tracks.append(_track(LYRICS_TRACK, lyrics))
+    data = io.BytesIO()
+    file.save(file=data)
+    return data.getvalue()
+
+
+def write_midi(project: Project, path: Path) -> None:
+    """Replaces whatever is at `path`."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(midi_bytes(project))

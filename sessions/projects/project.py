@@ -1,0 +1,58 @@
+"""What Punchin knows of a DAW project, whatever its format."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..request import Line, Region, Verse
+from ..tempo import TempoMap
+
+LYRICS_TRACK = "Lyrics"
+_LONGEST_LINE_BARS = 4
+
+
+@dataclass(frozen=True)
+class Marker:
+    start_s: float
+    name: str
+    end_s: float | None = None  # a named range, where the format has those
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    region: Region  # of one whole file, at its own speed and level
+
+
+@dataclass(frozen=True)
+class Track:
+    name: str
+    clips: list[Clip]  # none overlaps another
+    muted: bool = False
+
+
+@dataclass(frozen=True)
+class Project:
+    tempo: TempoMap
+    markers: list[Marker] = field(default_factory=list)
+    # Written, not read.
+    lyrics: list[Line] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
+    channels: int = 2
+    start_s: float = 0.0  # what the clock shows at bar 1
+    # Read, not written: lyrics as they stand in the file, and the ruler's number for the first bar.
+    verses: list[Verse] = field(default_factory=list)
+    syllables: list[Line] = field(default_factory=list)
+    first_bar: int = 1
+    rate_hz: int = 44100
+
+    def lyric_blocks(self) -> list[Verse]:
+        """Each line with an end, for formats that hold lyrics as items."""
+        lines = sorted(self.lyrics, key=lambda line: line.start_s)
+        blocks = []
+        for line, following in pairwise([*lines, None]):
+            assert line
+            end_s = self.tempo.bar_seconds(self.tempo.bar_at(line.start_s) + _LONGEST_LINE_BARS)
+            if following and following.start_s > line.start_s:
+                end_s = min(end_s, following.start_s)
+            blocks.append(Verse(line.start_s, end_s, line.text))
+        return blocks
