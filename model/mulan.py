@@ -14,6 +14,7 @@ from .catalog import MULAN_FOLDER, MUQ_FOLDER, TEXT_FOLDER
 from .checkpoint import require_tensors
 from .errors import ModelError, reading
 
+MULAN_FILE = "pytorch_model.bin"
 _MAX_TOKENS = 512
 
 
@@ -29,7 +30,7 @@ class MuLan:
     rate_hz = 24000
 
     def __init__(self, folder: Path) -> None:
-        weights = folder / MULAN_FOLDER / "pytorch_model.bin"
+        weights = folder / MULAN_FOLDER / MULAN_FILE
         # Building it reseeds the global generator.
         with (
             reading(folder / f"{{{MULAN_FOLDER},{MUQ_FOLDER},{TEXT_FOLDER}}}"),
@@ -63,7 +64,7 @@ class MuLan:
     def embed_audio(self, mono: Tensor) -> Tensor:
         size = int(self.rate_hz * self._model.clip_secs)
         mono = mono.repeat(-(-size // len(mono)))  # a short reference is looped to fill one clip
-        count = round(len(mono) / size)
+        count = -(-len(mono) // size)  # they overlap, rather than leave any of it out
         starts = torch.linspace(0, len(mono) - size, count, dtype=torch.float64).long().tolist()
         vectors = [self._model(wavs=mono[None, start : start + size])[0] for start in starts]
         return F.normalize(torch.stack(vectors).mean(0), dim=0)

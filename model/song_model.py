@@ -14,10 +14,11 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from .autoencoder import Autoencoder
-from .catalog import AUTOENCODER_FILE, FULL_FOLDER, NETWORK_FILE, PARTS, ModelFiles
+from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
 from .checkpoint import load_released, place_weight, read_config, require_tensors
 from .errors import ModelError, reading
-from .mulan import MuLan
+from .fusion import Condition, Fused, Mix, weighted_mean
+from .mulan import MULAN_FILE, MuLan
 from .network import Network, NetworkConfig
 from .sketch.codec import MelCodec
 from .sketch.folder import WEIGHTS_FILE, read_settings
@@ -52,6 +53,7 @@ class SongModel(ABC):
     config: NetworkConfig
     phoneme_table: dict[str, int]
     negative_style: Tensor  # [1, width]
+    style_rate_hz: int  # at which the style encoder listens
     codec: Codec
     codec_id: str  # stored latents and style vectors mean the same to models that share it
     has_long_network = False
@@ -70,6 +72,23 @@ class SongModel(ABC):
     @abstractmethod
     def style_encoder(self) -> StyleEncoder: ...
 
+    @property
+    @abstractmethod
+    def style_encoder_id(self) -> str:
+        """Known without loading the encoder."""
+
+    @property
+    @abstractmethod
+    def solo_style(self) -> Tensor:
+        """That of an unaccompanied voice."""
+
+    def lyric_condition(self, tokens: list[int]) -> Condition | None:
+        """None unless the lyrics have a say in the style."""
+        return None
+
+    def fusion(self, mix: Mix) -> Fused:
+        return weighted_mean(mix)
+
     def pass_s(self, frames: int, long: bool = False) -> float:
         """Roughly how long one pass takes here, scaled from the time of one layer on a short input."""
         network, rows = self.network(long), 256 if self.device.type == "cpu" else 2048
@@ -86,6 +105,8 @@ class SongModel(ABC):
 
 
 class ReleasedModel(SongModel):
+    style_rate_hz = MuLan.rate_hz
+
     def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(files, device, dtype)
         self.config = read_config(files.folder / NETWORK_FILE)
@@ -117,8 +138,18 @@ class ReleasedModel(SongModel):
     def style_encoder(self) -> StyleEncoder:
         return self._mulan
 
+    @property
+    def style_encoder_id(self) -> str:
+        return _fingerprint(self.files.holder("style") / MULAN_FOLDER / MULAN_FILE)
+
+    @property
+    def solo_style(self) -> Tensor:
+        return self.negative_style[0]  # the authors' negative style is that of a lone voice
+
 
 class SketchModel(SongModel):
+    style_rate_hz = SketchStyle.rate_hz
+
     def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(files, device, dtype)
         settings, path = read_settings(files.folder), files.folder / WEIGHTS_FILE
@@ -143,16 +174,30 @@ class SketchModel(SongModel):
     def style_encoder(self) -> StyleEncoder:
         return self._styles
 
+    @property
+    def style_encoder_id(self) -> str:
+        return self.codec_id
+
+    @property
+    def solo_style(self) -> Tensor:
+        return self._styles.embed_text("acappella")[0]
+
 
 def load_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> SongModel:
     return (SketchModel if files.is_sketch else ReleasedModel)(files, device, dtype)
 
 
+def unit_style(vector: Tensor, width: int, what: str) -> Tensor:
+    """A vector from outside, checked. `what` names it in errors."""
+    if len(vector) != width:
+        raise ModelError(f"{what} holds {len(vector)} numbers, but this model's styles have {width}.")
+    if not 0 < vector.norm() < torch.inf:
+        raise ModelError(f"{what} is all zeros or holds NaN, so it names no style.")
+    # One that has unit length already stays as it is to the last bit, so that a seed gives the same take.
+    return vector if abs(vector.norm() - 1) < 1e-6 else vector / vector.norm()
+
+
 def read_style_vector(path: Path, width: int) -> Tensor:
     with reading(path):
         vector = torch.from_numpy(np.load(path).astype(np.float32)).flatten()
-    if len(vector) != width:
-        raise ModelError(f"{path} holds {len(vector)} numbers, but this model's styles have {width}.")
-    if not (vector.isfinite().all() and vector.any()):
-        raise ModelError(f"{path} is all zeros or holds NaN, so it names no style.")
-    return vector / vector.norm()
+    return unit_style(vector, width, str(path))

@@ -1,7 +1,129 @@
-"""styles."""
+"""styles: list, save and remove. Also the style options of render, continue and inpaint."""
 
-from .options import Commands
+import argparse
+from pathlib import Path
+
+from ...model.catalog import DEFAULT_MODEL, find_model
+from ...sessions.errors import SessionError
+from ...sessions.request import Request, Span, Style
+from ...sessions.saved_styles import SavedStyles, StoredStyle
+from ..home import Home
+from ..protocol import validated
+from .options import Commands, add_command, add_model_option
+from .output import print_json, say
+
+_FORMS = "words, an audio or MIDI file, a .npy vector or saved:NAME; add ::2 for twice the strength"
+
+
+def _add_style_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--style", action="append", default=[], help=f"{_FORMS}; repeatable")
+
+
+def add_style_options(parser: argparse.ArgumentParser) -> None:
+    _add_style_option(parser)
+    parser.add_argument("--avoid", metavar="STYLE", help="a style to steer away from, in any of those forms")
+
+
+def read_style_options(args: argparse.Namespace, rate_hz: int) -> tuple[list[Style], Style | None]:
+    """For a request's `styles` and `avoid`."""
+    from ...sessions.style_text import parse_style
+
+    avoid = None if args.avoid is None else parse_style(args.avoid, rate_hz)
+    return [parse_style(text, rate_hz) for text in args.style], avoid
+
+
+def _summary(style: StoredStyle) -> dict[str, object]:
+    return {"name": style.name, "model": style.model, "made_from": style.made_from}
+
+
+def _print_table(styles: list[StoredStyle]) -> None:
+    width = max(len(style.name) for style in styles)
+    for style in styles:
+        sources = ", ".join(f"{source} ({gate:.0%})" for source, gate in style.made_from.items())
+        print(f"{style.name:{width}}  {Path(style.model).name:10}  {sources}")
+
+
+def _list(args: argparse.Namespace) -> None:
+    styles, problems = SavedStyles(Home.find().styles).all()
+    for problem in problems:
+        say(f"Note: {problem}")
+    if args.json:
+        print_json([_summary(style) for style in styles])
+    elif styles:
+        _print_table(styles)
+    else:
+        say("No styles are saved. `punchin styles save NAME --style ...` saves one.")
+
+
+def _from_take(name: str, take_id: str, home: Home) -> StoredStyle:
+    from ...sessions.takes import TakeStore
+
+    store = TakeStore(home.takes)
+    recognised = store.recognise(Path(take_id))
+    take = recognised[0] if recognised else store.get(take_id)
+    if take is None:
+        raise SessionError(f"{take_id} is neither a take's id nor an unaltered file of a take.")
+    if (arrays := store.arrays(take)) is None:
+        raise SessionError(f"Take {take.id} has lost its stored style. Give its audio as --style instead.")
+    model = take.request.settings.model or DEFAULT_MODEL
+    return StoredStyle(name, model, take.codec_id, {f"take: {take.id}": 1.0}, arrays.style.tolist())
+
+
+def _from_mix(name: str, typed: list[str], model_name: str, home: Home) -> StoredStyle:
+    from ...sessions.style_text import parse_style
+
+    rate_hz = 44100
+    # As a request, so that it is held to a request's limits.
+    request = validated(Request([Span(0, rate_hz)], rate_hz, styles=[parse_style(t, rate_hz) for t in typed]))
+    if not any(style.strength for style in request.styles):
+        raise SessionError("Every strength is 0, so there is no style to save.")
+
+    import torch
+
+    from ...model.catalog import CORE_PARTS
+    from ...model.download import download
+    from ...model.song_model import load_model
+    from ...sessions.cache import ArrayCache
+    from ..pipeline.conditions import StyleReader
+    from ..pipeline.styles import fuse_styles, needs_encoder
+
+    files = find_model(model_name, home.models)
+    if missing := files.missing([*CORE_PARTS, "style"] if needs_encoder(request) else CORE_PARTS):
+        download(missing, files.downloads, say)
+    model = load_model(files, torch.device("cpu"), torch.float32)
+    reader = StyleReader(model, ArrayCache(home.cache, 1 << 62), rate_hz)  # jobs keep it within its limit
+    vector, gates = fuse_styles(request.styles, [], reader, model, home.styles)
+    for note in reader.notes:
+        say(f"Note: {note}")
+    return StoredStyle(name, model_name, model.codec_id, gates, vector.tolist())
+
+
+def _save(args: argparse.Namespace) -> None:
+    home, name = Home.find(), args.name.strip()
+    saved = SavedStyles(home.styles)
+    saved.check_name(name, args.overwrite)
+    if bool(args.style) == bool(args.take):
+        raise SessionError("Say what to save: either one or more --style, or a --take.")
+    if args.take:
+        style = _from_take(name, args.take, home)
+    else:
+        style = _from_mix(name, args.style, args.model or DEFAULT_MODEL, home)
+    saved.save(style, args.overwrite)
+    print_json(_summary(style)) if args.json else _print_table([style])
+
+
+def _remove(args: argparse.Namespace) -> None:
+    SavedStyles(Home.find().styles).remove(args.name)
+    print_json({"removed": args.name}) if args.json else say(f'Removed "{args.name}".')
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    actions = add_command(commands, "styles", _list, "list, save and remove named styles").add_subparsers()
+    add_command(actions, "list", _list, "show the saved styles and what they were made from")
+    save = add_command(actions, "save", _save, "keep a mix of styles, or a take's, for --style saved:NAME")
+    save.add_argument("name")
+    _add_style_option(save)
+    save.add_argument("--take", metavar="ID|FILE", help="save this take's style, for its own model")
+    save.add_argument("--overwrite", action="store_true", help="replace a style of that name")
+    add_model_option(save)
+    add_command(actions, "remove", _remove, "delete a saved style").add_argument("name")

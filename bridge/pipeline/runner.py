@@ -19,12 +19,13 @@ from ...model.sampler import time_grid
 from ...model.song_model import SongModel, load_model
 from ...model.spec import ModelSpec
 from ...sessions.audio_files import AudioInfo, write_audio
+from ...sessions.cache import ArrayCache
 from ...sessions.edits import check_files
 from ...sessions.errors import SessionError
 from ...sessions.frames import steady_beats_s
 from ...sessions.lineage import find_ancestors, inherit, parent_of
 from ...sessions.mixdown import mixdown_blocks
-from ...sessions.request import Output, Piece, Region, Request, Settings, Source, VectorStyle
+from ...sessions.request import Output, Piece, Region, Request, Settings, Source
 from ...sessions.takes import Take, TakeArrays, TakeStore
 from ..home import Home
 from ..protocol import UNEXPECTED, Job
@@ -33,7 +34,7 @@ from .finish import finish_span
 from .generate import fill_windows
 from .layout import lay_out
 from .progress import Cancelled, Progress
-from .styles import choose_style
+from .styles import choose_style, needs_encoder
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ class Pipeline:
         check_files(asked, store)
         ancestors = find_ancestors(asked, store)
         parent = parent_of(asked, ancestors)
-        model = self.model(asked.settings, any(not isinstance(style, VectorStyle) for style in asked.styles))
+        model = self.model(asked.settings, needs_encoder(asked))
         seed, steps = _settled(asked.settings, model.spec)
         request = inherit(asked, parent)
         layout = lay_out(request, model)
@@ -140,8 +141,10 @@ class Pipeline:
         job.notes += layout.notes + tempo_notes
         progress.stage("listening")
         stored = store.arrays(parent.take) if parent and parent.take.codec_id == model.codec_id else None
-        style, style_notes = choose_style(request, stored.style if stored else None, layout, model)
-        job.notes += style_notes
+        cache, inherited = ArrayCache(self._home.cache, 1 << 30), stored.style if stored else None
+        chosen = choose_style(request, inherited, layout, model, cache, self._home.styles)
+        style = chosen.vector
+        job.notes += chosen.notes
         # Not the seed itself, or the encoder's noise would repeat the sampler's.
         encoder_noise = torch.Generator().manual_seed(seed ^ 0x5EED5EED)
         score = read_context(request, ancestors, layout, model, store, encoder_noise, progress.report)

@@ -1,69 +1,130 @@
-"""One style vector for a request."""
+"""The style that a request is sampled toward, and the one it is steered away from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ...model.song_model import SongModel, read_style_vector
-from ...plugin_host.level import SILENCE
+from ...model.fusion import Mix, blend
+from ...model.song_model import SongModel
+from ...sessions.cache import ArrayCache
 from ...sessions.errors import SessionError
-from ...sessions.mixdown import mixdown, resample
-from ...sessions.request import Region, Request, Style, TextStyle, VectorStyle
+from ...sessions.request import Request, SavedStyle, Style, VectorStyle
+from .conditions import StyleReader, label
 from .layout import Layout
 
-_MAX_EXCERPTS = 12  # spread over a long reference, so that its cost has a bound
-_EXCERPT_S = 10
-_BLOCKS_PER_S = 10
+Gates = dict[str, float]
+_SAME = 0.995  # a cosine
 
 
-def _listen(regions: Sequence[Region], start: int, end: int, rate_hz: int, model: SongModel) -> Tensor | None:
-    """The style of a stretch of the timeline, less its silences. None if that leaves nothing."""
-    size = min(max(1, end - start), _EXCERPT_S * rate_hz)
-    count = min(_MAX_EXCERPTS, round((end - start) / size) or 1)
-    starts = np.linspace(start, end - size, count).astype(int).tolist()
-    mono = np.concatenate([mixdown(regions, first, first + size, rate_hz, 1) for first in starts])
-    block = rate_hz // _BLOCKS_PER_S
-    blocks = mono[: len(mono) // block * block].reshape(-1, block)
-    audible = blocks[np.abs(blocks).max(axis=1) > SILENCE].reshape(-1, 1).astype(np.float32)
-    if not len(audible):
-        return None
-    encoder = model.style_encoder()
-    audio = resample(audible, rate_hz, encoder.rate_hz, len(audible) * encoder.rate_hz // rate_hz)
-    return encoder.embed_audio(torch.from_numpy(audio[:, 0]))
+@dataclass(frozen=True)
+class ChosenStyle:
+    vector: Tensor  # [width]
+    negative: Tensor  # [1, width]
+    gates: Gates
+    notes: list[str]
 
 
-def _embed(style: Style, rate_hz: int, model: SongModel) -> tuple[Tensor, list[str]]:
-    if isinstance(style, TextStyle):
-        return model.style_encoder().embed_text(style.text)
-    if isinstance(style, VectorStyle):
-        return read_style_vector(Path(style.path), model.config.condition_width), []
-    vector = _listen([style.region], style.region.position, style.region.end, rate_hz, model)
-    if vector is None:
-        raise SessionError(f"The style reference from {style.region.sources[0].path} is silent or too short.")
-    return vector, []
+def needs_encoder(request: Request) -> bool:
+    """Whether it names a text or audio that counts. With no style at all, that shows only later."""
+    named = [request.avoid] if request.settings.voice == "solo" else [*request.styles, request.avoid]
+    return any(
+        style and style.strength and not isinstance(style, VectorStyle | SavedStyle) for style in named
+    )
 
 
-def choose_style(
-    request: Request, inherited: np.ndarray | None, layout: Layout, model: SongModel
-) -> tuple[Tensor, list[str]]:
-    """The styles asked for, else the parent take's, else the surrounding audio's, else the default."""
-    if request.styles:
-        vectors, notes = zip(
-            *(_embed(style, request.rate_hz, model) for style in request.styles), strict=True
-        )
-        mean = torch.stack(vectors).mean(0)
-        if mean.norm() < 1e-3:
-            raise SessionError("These styles cancel each other out. Leave one out.")
-        return mean / mean.norm(), [note for some in notes for note in some]
-    if inherited is not None:
-        return torch.from_numpy(inherited), []
-    heard = np.flatnonzero(layout.covered & layout.in_windows).tolist()
-    if heard:
-        start, end = layout.grid.sample(heard[0]), layout.grid.sample(heard[-1] + 1)
-        if (vector := _listen(request.context, start, end, request.rate_hz, model)) is not None:
-            return vector, []
+def _labels(styles: Sequence[Style]) -> list[str]:
+    plain = [label(style) for style in styles]
+    return [f"{text} #{i + 1}" if plain.count(text) > 1 else text for i, text in enumerate(plain)]
+
+
+def fuse_styles(
+    styles: Sequence[Style], tokens: list[int], reader: StyleReader, model: SongModel, saved_folder: Path
+) -> tuple[Tensor, Gates]:
+    """At least one style must have some strength. Those with none are not even read."""
+    labels = _labels(styles)
+    counted = {
+        name: reader.condition(style, saved_folder)
+        for name, style in zip(labels, styles, strict=True)
+        if style.strength
+    }
+    mix = Mix.of(list(counted.values()))
+    if blend(mix.shares, mix.vectors).norm() < 1e-3:
+        raise SessionError("These styles cancel each other out. Leave one out.")
+    if lyrics := model.lyric_condition(tokens):
+        # Strengths are relative, so the lyrics' must keep pace with the styles'.
+        counted["lyrics"] = lyrics._replace(strength=float(mix.weights.max()))
+    vector, gates = model.fusion(Mix.of(list(counted.values())))
+    found = {name: round(gate, 3) for name, gate in zip(counted, gates.tolist(), strict=True)}
+    return vector, dict.fromkeys(labels, 0.0) | found
+
+
+def _is_same(one: Tensor, other: Tensor) -> bool:
+    return bool(F.cosine_similarity(one.flatten(), other.flatten(), dim=0) > _SAME)
+
+
+def _implied(
+    request: Request, inherited: np.ndarray | None, layout: Layout, reader: StyleReader, model: SongModel
+) -> tuple[Tensor, Gates]:
+    """The parent take's style, else the surrounding audio's, else the default."""
+
+    def suits(vector: Tensor) -> bool:
+        # An unaccompanied voice, less the voice, would be silence.
+        return request.settings.voice != "none" or not _is_same(vector, model.solo_style)
+
+    if inherited is not None and suits(torch.from_numpy(inherited)):
+        return torch.from_numpy(inherited), {"the parent take": 1.0}
+    if frames := np.flatnonzero(layout.covered & layout.in_windows).tolist():
+        start, end = layout.grid.sample(frames[0]), layout.grid.sample(frames[-1] + 1)
+        if (found := reader.audio(request.context, start, end)) and suits(found[0]):
+            return found[0], {"the surrounding audio": 1.0}
     default = model.spec.default_style
-    return model.style_encoder().embed_text(default)[0], [f'No style was given, so it is "{default}".']
+    reader.notes.append(f'No style was given, so it is "{default}".')
+    return reader.text(default), {f"text: {default}": 1.0}
+
+
+def _negative(
+    request: Request, vector: Tensor, reader: StyleReader, model: SongModel, saved_folder: Path
+) -> Tensor:
+    # The released model's own negative is a lone voice, which cannot be both sought and avoided.
+    usual = model.negative_style * (not _is_same(vector, model.negative_style))
+    if not (request.avoid and request.avoid.strength):
+        return usual
+    avoided, share = (
+        reader.condition(request.avoid, saved_folder).vector[None],
+        min(request.avoid.strength, 1),
+    )
+    if _is_same(vector, avoided):
+        reader.notes.append("The style to avoid is the style asked for, which weakens it.")
+    if request.settings.voice == "none" and usual.any():
+        share /= 2  # an instrumental goes on avoiding the voice
+    return F.normalize(usual.lerp(avoided, share)) * usual.norm().lerp(avoided.norm(), share)
+
+
+@torch.no_grad()
+def choose_style(
+    request: Request,
+    inherited: np.ndarray | None,
+    layout: Layout,
+    model: SongModel,
+    cache: ArrayCache,
+    saved_folder: Path,
+) -> ChosenStyle:
+    reader, unused = StyleReader(model, cache, request.rate_hz), dict.fromkeys(_labels(request.styles), 0.0)
+    is_asked = any(style.strength for style in request.styles)
+    if request.settings.voice == "solo":
+        vector, gates = model.solo_style, {"unaccompanied voice": 1.0}
+        reader.notes += [
+            "An unaccompanied voice is a style of its own, so the others are left out."
+        ] * is_asked
+    elif is_asked:
+        tokens = [token for line in layout.lines for token in line.tokens]
+        vector, gates = fuse_styles(request.styles, tokens, reader, model, saved_folder)
+    else:
+        vector, gates = _implied(request, inherited, layout, reader, model)
+    negative = _negative(request, vector, reader, model, saved_folder)
+    return ChosenStyle(vector, negative, unused | gates, list(dict.fromkeys(reader.notes)))
