@@ -65,9 +65,8 @@ def test_what_would_lose_words_is_refused(data, message):
 
 def test_command(punchin):
     lyrics("[00:01.50]Go.")
-    assert json.loads(punchin("lyrics song.lrc --json").out) == [
-        {"start": 1.5, "text": "Go.", "phonemes": ["ɡ", "oʊ", "."]}
-    ]
+    (row,) = json.loads(punchin("lyrics song.lrc --json").out)
+    assert (row["start"], row["text"], row["phonemes"]) == (1.5, "Go.", ["ɡ", "oʊ", "."])
 
 
 def test_the_authors_example():

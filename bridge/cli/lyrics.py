@@ -1,31 +1,160 @@
-"""lyrics: show what a model will be given to sing."""
+"""lyrics: show how a file's lines fit, and write them back with their times."""
 
 import argparse
+import math
 from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from msgspec.structs import replace
 
 from ...model.catalog import DEFAULT_MODEL, find_model
-from ...sessions.lyrics import read_lyrics
+from ...model.errors import ModelError
+from ...model.spec import ModelSpec
+from ...sessions.errors import SessionError
+from ...sessions.files import replacing
+from ...sessions.lyrics import read_sheet
+from ...sessions.lyrics.lrc import format_lrc
+from ...sessions.lyrics.sheet import Row, Sheet, sung_lines
+from ...sessions.request import MAX_FILL_S, MIN_SPAN_S, English, Request, Span
+from ...sessions.tempo import TempoMap
 from ..home import Home
-from .options import Commands, add_command, add_model_option
-from .output import print_json
+from .options import Commands, add_command, add_model_option, number_between
+from .output import print_json, say
+
+if TYPE_CHECKING:
+    from ..pipeline.fit import Fit
+
+_RATE_HZ = 44100
+
+
+def _spec(model_name: str | None) -> ModelSpec:
+    return find_model(model_name or DEFAULT_MODEL, Home.find().models).spec
+
+
+def _laid(
+    sheet: Sheet, spec: ModelSpec, english: str, tempo: TempoMap | None, request: Request | None
+) -> list[Row]:
+    from ..pipeline.words import lay_sheet
+
+    if request is None:
+        return lay_sheet(sheet, spec, english, tempo)
+    span, *more = request.spans
+    if more and any(each.start_s is None and not each.bar_and_beat for each in sheet.passages[:1]):
+        raise sheet.error(
+            sheet.passages[0].number, "with several ranges, lines need a time stamp or a bar position."
+        )
+    return lay_sheet(sheet, spec, english, tempo, span.start / request.rate_hz, span.end / request.rate_hz)
+
+
+def _report(sheet: Sheet, rows: list[Row], fits: list["Fit"], request: Request | None) -> None:
+    from ..pipeline.fit import line_problems, outside_note, range_problems
+
+    problems = [(fit.row, problem) for fit in fits for problem in line_problems(fit, request)]
+    if request:
+        problems += [*outside_note(rows, request), *range_problems(rows, request)]
+    notes = [*sheet.notes, *(sheet.at(row.number, problem) for row, problem in problems)]
+    if not sheet.line_count:
+        notes.append(f"{sheet.name} holds no words, so none are asked for.")
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
+    if refused := list(dict.fromkeys(sheet.at(fit.row.number, fit.refusal) for fit in fits if fit.refusal)):
+        raise ModelError(
+            "\n".join(refused[:5] + [f"And {len(refused) - 5} more lines."] * (len(refused) > 5))
+        )
+
+
+def with_lyric_file(
+    request: Request, path: Path, encoding: str | None, model_name: str | None, tempo_map: TempoMap | None
+) -> Request:
+    """Says first, by line number, what will not be heard as written. The request's settings must be final."""
+    from ..pipeline.fit import fit_rows, reach_s
+    from ..pipeline.words import request_tempo
+
+    sheet, spec, english = read_sheet(path, encoding), _spec(model_name), request.settings.english
+    if request.settings.voice == "none":
+        say(f"Note: --voice none asks for no singing, so {path} is not used.")
+        return replace(request, lyrics=[])
+    rows = _laid(sheet, spec, english, tempo_map or request_tempo(request), request)
+    _report(sheet, rows, fit_rows(rows, spec, english, reach_s(request, spec)), request)
+    return replace(request, lyrics=sung_lines(rows))
+
+
+def _write_back(path: Path, rows: list[Row], tempo: TempoMap, overwrite: bool) -> None:
+    from ...sessions.projects.midi import midi_bytes
+    from ...sessions.projects.project import Project
+
+    if path.suffix.lower() not in (".lrc", ".mid", ".midi"):
+        raise SessionError(f"--out must end in .lrc or .mid, and {path} does not.")
+    if not path.parent.is_dir():
+        raise SessionError(f"There is no folder {path.parent}. Make it first.")
+    if path.exists() and not overwrite:
+        raise SessionError(f"{path} exists. Choose another name, or pass --overwrite.")
+    is_lrc = path.suffix.lower() == ".lrc"
+    data = format_lrc(rows).encode() if is_lrc else midi_bytes(Project(tempo, lyrics=sung_lines(rows)))
+    with replacing(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def _print_table(rows: list[Row], fits: list["Fit"], tempo: TempoMap | None) -> None:
+    print(f"line    start{'     bar' * bool(tempo)}  syllables  needs    has")
+    remaining = iter(fits)
+    for row in rows:
+        place = f"{row.number:4} {row.start_s:8.2f}" + (f"{tempo.bar_at(row.start_s):8.2f}" if tempo else "")
+        if not row.text:
+            print(f"{place}{'':27}[Instrumental]")
+            continue
+        fit = next(remaining)
+        has = f"{fit.slot_s:7.1f}" if fit.slot_s < math.inf else f"{'-':>7}"
+        print(f"{place}{fit.size.syllables:11}{fit.size.least_s:7.1f}{has}  {row.text}")
+        print(" " * (len(place) + 27) + " ".join(fit.phonemes))
+
+
+def _json_row(fit: "Fit", problems: list[str], tempo: TempoMap | None) -> dict[str, object]:
+    return {
+        "start": fit.row.start_s,
+        "text": fit.row.text,
+        "phonemes": fit.phonemes,
+        "line": fit.row.number,
+        "bar": tempo.bar_at(fit.row.start_s) if tempo else None,
+        "syllables": fit.size.syllables,
+        "needs_s": round(fit.size.least_s, 3),
+        "slot_s": round(fit.slot_s, 3) if fit.slot_s < math.inf else None,
+        "problems": problems,
+    }
 
 
 def _lyrics(args: argparse.Namespace) -> None:
-    from ...model.text.phonemes import line_phonemes
+    from ..pipeline.fit import fit_rows, line_problems
+    from ..pipeline.words import default_tempo
 
-    settings = find_model(args.model or DEFAULT_MODEL, Home.find().models).spec.lyrics
-    rows = [
-        {"start": line.start_s, "text": line.text, "phonemes": line_phonemes(line.text, settings)}
-        for line in read_lyrics(args.file)
-    ]
+    sheet, spec = read_sheet(args.file, args.encoding), _spec(args.model)
+    tempo = TempoMap.steady(args.bpm) if args.bpm else None
+    request = Request([Span(0, round(args.seconds * _RATE_HZ))], _RATE_HZ) if args.seconds else None
+    rows = _laid(sheet, spec, args.english, tempo, request)
+    if not sheet.is_timed:
+        tempo = tempo or default_tempo(spec)
+    fits = fit_rows(rows, spec, args.english)
+    if not args.json:
+        _print_table(rows, fits, tempo)
+    _report(sheet, rows, fits, request)
+    if args.out:
+        _write_back(args.out, rows, tempo or default_tempo(spec), args.overwrite)
     if args.json:
-        print_json(rows)
-        return
-    for row in rows:
-        print(f"{row['start']:7.2f}  {row['text']}\n         {' '.join(row['phonemes'])}")
+        print_json([_json_row(fit, list(line_problems(fit, request)), tempo) for fit in fits])
+
+
+def add_lyric_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="of the lyric file, if not UTF-8")
+    parser.add_argument("--english", choices=get_args(English), default="espeak", help="the front end")
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "lyrics", _lyrics, "show a lyric file's lines and phonemes")
-    parser.add_argument("file", type=Path)
+    parser = add_command(commands, "lyrics", _lyrics, "show how a lyric file's lines fit, and their phonemes")
+    add = parser.add_argument
+    add("file", type=Path, help="plain text, LRC, SRT, WebVTT, MIDI or .kar")
+    add("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S), help="the length of the render")
+    add("--bpm", type=number_between(20, 400), help="bar 1 is at 0 s")
+    add("--out", type=Path, help="write the timed lines to a .lrc or .mid file")
+    add("--overwrite", action="store_true", help="replace --out if it exists")
+    add_lyric_options(parser)
     add_model_option(parser)

@@ -1,17 +1,18 @@
 """Where everything in a request falls on the model's frames."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.errors import ModelError
 from ...model.song_model import SongModel
-from ...model.text.phonemes import line_phonemes
 from ...model.text.tokens import PlacedLine, place_lines
 from ...sessions.frames import FrameGrid
 from ...sessions.lineage import starts_in_a_span
-from ...sessions.lyrics import sung_text
 from ...sessions.plan import Canvas, Window, plan_windows
-from ...sessions.request import Line, Request
+from ...sessions.request import Request
+from .fit import LATE_S, Fit, as_rows, fit_rows, line_problems, range_problems, reach_s
 
 
 @dataclass(frozen=True)
@@ -26,34 +27,23 @@ class Layout:
     notes: list[str]
 
 
-def _lyric_notes(request: Request, lines: list[Line], placed: list[PlacedLine], grid: FrameGrid) -> list[str]:
-    """Say so wherever words will not be heard as they were written."""
-    notes, song_s = [], request.song_samples / request.rate_hz
-    if request.lyrics and not any(starts_in_a_span(line, request) for line in lines):
-        notes.append("No lyric line starts inside the range. Times count from the start of the song.")
-    if late := [line for line in request.lyrics or [] if line.start_s >= song_s]:
-        notes.append(f'The song ends at {song_s:.1f} s, before "{late[0].text}" and any lines after it.')
-    for line, place in zip(lines, placed, strict=True):
-        if starts_in_a_span(line, request):
-            delay_s = grid.sample(place.start_frame) / request.rate_hz - line.start_s
-            if delay_s > 0.1:
-                notes.append(f'"{line.text}" starts {delay_s:.1f} s late, after the line before it.')
-            last_sample = grid.sample(place.end_frame - 2)  # before the closing full stop
-            if not any(span.start <= last_sample <= span.end for span in request.spans):
-                notes.append(f'"{line.text}" runs past the end of the range, which cuts it short.')
-    return notes
+def _delay_notes(
+    request: Request, sung: list[Fit], placed: list[PlacedLine], grid: FrameGrid
+) -> Iterator[str]:
+    for fit, place in zip(sung, placed, strict=True):
+        delay_s = grid.sample(place.start_frame) / request.rate_hz - fit.row.start_s
+        if delay_s > LATE_S and starts_in_a_span(fit.line, request):
+            yield f'"{fit.row.text}" starts {delay_s:.1f} s late, after the line before it.'
 
 
 def lay_out(request: Request, model: SongModel) -> Layout:
-    spec = model.spec
+    spec, rows = model.spec, as_rows(request.lyrics or [])
     grid = FrameGrid(request.rate_hz, spec.rate_hz, spec.hop_samples)
-    # A line that no window can reach should neither cost time nor fail the job.
-    reach_s = 2 * spec.canvas_frames / spec.frames_per_s
-    from_s, to_s = request.spans[0].start / request.rate_hz, request.spans[-1].end / request.rate_hz
-    near = [line for line in request.lyrics or [] if from_s - reach_s < line.start_s < to_s + reach_s]
-    written = sorted(near, key=lambda line: line.start_s)
-    sung = [(line, found) for line in written if (found := line_phonemes(sung_text(line.text), spec.lyrics))]
-    stamped = [(int(line.start_s * spec.rate_hz / spec.hop_samples), phonemes) for line, phonemes in sung]
+    fits = fit_rows(rows, spec, request.settings.english, reach_s(request, spec))
+    if refusal := next((fit.refusal for fit in fits if fit.refusal), None):
+        raise ModelError(refusal)
+    sung = [fit for fit in fits if fit.phonemes]
+    stamped = [(int(fit.row.start_s * spec.rate_hz / spec.hop_samples), fit.phonemes) for fit in sung]
     lines = place_lines(stamped, model.phoneme_table, spec.lyrics.hold_frames)
 
     song_frames = grid.ceil(request.song_samples)
@@ -71,5 +61,9 @@ def lay_out(request: Request, model: SongModel) -> Layout:
     in_windows = np.zeros_like(fill)
     for window in windows:
         in_windows[window.start : window.end] = True
-    notes = _lyric_notes(request, [line for line, _ in sung], lines, grid)
+    notes = [
+        *(problem for _, problem in range_problems(rows, request)),
+        *(problem for fit in fits for problem in line_problems(fit, request)),
+        *_delay_notes(request, sung, lines, grid),
+    ]
     return Layout(grid, song_frames, fill, covered, in_windows, lines, windows, notes)

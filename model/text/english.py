@@ -1,4 +1,4 @@
-"""English phonemes from espeak-ng, reshaped to the released phoneme table."""
+"""English phonemes from espeak-ng or g2p_en, reshaped to the released phoneme table."""
 
 import logging
 import re
@@ -10,6 +10,8 @@ from phonemizer.backend import EspeakBackend
 from phonemizer.backend.espeak.wrapper import EspeakWrapper
 from phonemizer.separator import Separator
 
+from .arpabet import espeak_phones
+from .g2p import arpabet_words
 from .marks import MARKS, WORD_GAP, plain_marks
 from .numbers import spell_numbers
 
@@ -43,25 +45,32 @@ def _expand(text: str) -> str:
     return spell_numbers(re.sub(r"\bCo(?=\.)", "company", text))
 
 
-def _stretch_phonemes(words: str) -> list[str]:
+def _phones(words: str, front_end: str) -> list[str]:
+    if front_end == "g2p_en":
+        return [phone for word in arpabet_words(words) for phone in (WORD_GAP, *espeak_phones(word))][1:]
     with _espeak_lock:
         (spoken,) = _espeak().phonemize([words], Separator(phone="|", word=f"|{WORD_GAP}|"), strip=True)
+    return list(filter(None, spoken.split("|")))
+
+
+def table_phonemes(phones: list[str], released_quirks: bool) -> list[str]:
+    """From espeak's phones to the table's."""
+    swaps = (_SWAPS | {"ɐ": "ɚ"}) if released_quirks else _SWAPS
     merged: list[str] = []
-    for phone in filter(None, spoken.split("|")):
+    for phone in phones:
         if merged and (merged[-1], phone) in _MERGES:
             merged[-1] += phone
         else:
             merged.append(phone)
-    return merged
+    return [swaps.get(phoneme, phoneme) for phoneme in merged]
 
 
-def english_phonemes(text: str, released_quirks: bool = True) -> list[str]:
+def english_phonemes(text: str, released_quirks: bool = True, front_end: str = "espeak") -> list[str]:
     """The released weights learned "don't" as don, ', tee and "a" as "er". Other models may opt out."""
     text = re.sub(rf"[^\w\s{MARKS}]|_", "", plain_marks(_expand(text)))
     marks = MARKS if released_quirks else MARKS.replace("'", "")
-    swaps = (_SWAPS | {"ɐ": "ɚ"}) if released_quirks else _SWAPS
-    phonemes: list[str] = []
+    phones: list[str] = []
     for part in re.split(f"([{marks}])", text):
         if words := " ".join(part.split()):
-            phonemes += [words] if words in marks else _stretch_phonemes(words)
-    return [swaps.get(phoneme, phoneme) for phoneme in phonemes]
+            phones += [words] if words in marks else _phones(words, front_end)
+    return table_phonemes(phones, released_quirks)

@@ -3,6 +3,7 @@
 MARKS = ",.?!:;'…"
 WORD_GAP = "_"
 HAN = "\u3007\u3400-\u9fff"  # for a character class
+LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff"
 
 _LOOK_ALIKES = str.maketrans("，。！？；：、‘’ʼ´`⋯", ",.!?;:,'''''…")
 

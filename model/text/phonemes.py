@@ -6,13 +6,14 @@ import unicodedata
 from ..errors import ModelError
 from ..spec import LyricSettings
 from .english import english_phonemes
-from .marks import HAN, MARKS, WORD_GAP
+from .marks import HAN, LATIN, MARKS, WORD_GAP
+from .spelled import split_spelled
 
-_LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff"
 # Digits, spaces and marks join the run before them, or the first run.
-_RUNS = re.compile(f"[^{HAN}{_LATIN}]*[{HAN}][^{_LATIN}]*|[^{HAN}]+")
+_RUNS = re.compile(f"[^{HAN}{LATIN}]*[{HAN}][^{LATIN}]*|[^{HAN}]+")
 # The released front end puts a gap between English and Mandarin only after these sounds.
 _GAP_AFTER = "pmftnlkxʃsɹaoəɛɪeɑʊŋiuwæjː"
+_VOWEL = re.compile("[aeiouæɐɑɔəɚɛɜɪʊʌɥ→↑↓]")
 
 
 def _tidy(text: str) -> str:
@@ -22,27 +23,56 @@ def _tidy(text: str) -> str:
 
 
 def _refuse_other_scripts(text: str, settings: LyricSettings) -> None:
-    singable = f"[{_LATIN}{HAN if 'Mandarin' in settings.languages else ''}0-9]"
+    singable = f"[{LATIN}{HAN if 'Mandarin' in settings.languages else ''}0-9]"
     for character in text:
         if character.isalnum() and not re.match(singable, character):
             script = unicodedata.name(character, "unknown").split()[0].replace("CJK", "Chinese").title()
             languages = " and ".join(settings.languages)
             raise ModelError(
-                f'"{text}" has {script} writing ({character}). This model sings {languages} only.'
+                f'"{text}" has {script} writing ({character}). This model sings {languages} only. '
+                "Translate it, or write its sounds in Latin letters."
             )
 
 
-def line_phonemes(text: str, settings: LyricSettings) -> list[str]:
-    """Empty if the line holds nothing to sing."""
-    text = _tidy(text)
+def _written_phonemes(text: str, settings: LyricSettings, english: str) -> list[str]:
     _refuse_other_scripts(text, settings)
     phonemes: list[str] = []
     for run in _RUNS.findall(text):
         if re.search(f"[{HAN}]", run):
             phonemes += [WORD_GAP] * bool(phonemes and phonemes[-1][-1] in _GAP_AFTER) + _mandarin(run)
         else:
-            phonemes += english_phonemes(run, settings.released_quirks)
+            phonemes += english_phonemes(run, settings.released_quirks, english)
+    return phonemes
+
+
+def line_phonemes(text: str, settings: LyricSettings, english: str = "espeak") -> list[str]:
+    """Empty if the line holds nothing to sing."""
+    text = _tidy(text)
+    if text.isupper() and len(text.split()) > 1:  # or espeak spells out US and IT
+        text = text.lower()
+    phonemes: list[str] = []
+    was_han = False
+    for written, spelled in split_spelled(text, settings):
+        found = spelled or _written_phonemes(written, settings, english)
+        letters = re.findall(f"[{HAN}{LATIN}]", written) or [""]
+        if phonemes and found and not (was_han or phonemes[-1] in MARKS or found[0] in MARKS):
+            phonemes.append(WORD_GAP)
+        phonemes += found
+        was_han = bool(re.match(f"[{HAN}]", letters[-1])) if found else was_han
     return phonemes if set(phonemes) - set(MARKS) else []
+
+
+def count_syllables(phonemes: list[str]) -> int:
+    sounds = ["", *phonemes, ""]
+    return sum(
+        bool(_VOWEL.search(this))
+        or (this in ("l", "n") and _is_consonant(before) and not _VOWEL.search(after))
+        for before, this, after in zip(sounds, sounds[1:], sounds[2:], strict=False)
+    )
+
+
+def _is_consonant(phoneme: str) -> bool:
+    return phoneme not in MARKS + WORD_GAP and not _VOWEL.search(phoneme)
 
 
 def _mandarin(run: str) -> list[str]:

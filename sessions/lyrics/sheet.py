@@ -1,0 +1,80 @@
+"""What every lyric format is read into."""
+
+from dataclasses import dataclass, field
+
+from ..errors import SessionError
+from ..request import MAX_LINE_CHARACTERS, MAX_LINES, MAX_TIMELINE_S, Line
+
+
+@dataclass(frozen=True)
+class Words:
+    number: int  # of the line in its file
+    text: str
+
+
+@dataclass
+class Passage:
+    """Lines sung one after another, or an instrumental stretch if there are none."""
+
+    number: int
+    lines: list[Words] = field(default_factory=list)
+    start_s: float | None = None
+    bar_and_beat: tuple[int, float] | None = None
+    bars: int | None = None  # its length
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line with its time. One without text starts an instrumental stretch."""
+
+    start_s: float
+    text: str
+    number: int
+
+
+@dataclass
+class Sheet:
+    name: str
+    passages: list[Passage] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    line_count: int = 0
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it needs no tempo."""
+        return all(passage.start_s is not None for passage in self.passages)
+
+    def at(self, number: int, message: str) -> str:
+        return f"{self.name}, line {number}: {message}"
+
+    def note(self, number: int, message: str) -> None:
+        self.notes.append(self.at(number, message))
+
+    def error(self, number: int, message: str) -> SessionError:
+        return SessionError(self.at(number, message))
+
+    def check_length(self, number: int, text: str, limit: int = MAX_LINE_CHARACTERS) -> None:
+        if len(text) > limit:
+            raise self.error(number, f"over {MAX_LINE_CHARACTERS} characters. Split it.")
+
+    def check_time(self, number: int, start_s: float) -> None:
+        if start_s > MAX_TIMELINE_S:
+            raise self.error(number, f"it starts past {MAX_TIMELINE_S // 3600} hours. Move it earlier.")
+
+    def add_words(self, words: Words) -> None:
+        """To the last passage."""
+        self.check_length(words.number, words.text)
+        self.line_count += 1
+        if self.line_count > MAX_LINES:
+            raise self.error(words.number, f"the limit is {MAX_LINES} sung lines. Split the song.")
+        self.passages[-1].lines.append(words)
+
+    def add_timed(self, start_s: float, text: str, number: int) -> None:
+        self.check_time(number, start_s)
+        self.passages.append(Passage(number, start_s=max(0, start_s)))
+        if text:
+            self.add_words(Words(number, text))
+
+
+def sung_lines(rows: list[Row]) -> list[Line]:
+    return [Line(row.start_s, row.text) for row in rows if row.text]
