@@ -1,0 +1,23 @@
+"""Short-time spectra, for finding beats and keys and for drawing. Audio is [samples, channels]."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import soxr
+
+_BLOCK_VALUES = 1 << 19
+
+
+def spectra(audio: np.ndarray, rate_hz: int, at_hz: int, window: int, hop: int) -> Iterator[np.ndarray]:
+    """Magnitudes as blocks of [frames, bins], so that a long file needs little memory.
+
+    Frame n is centred on sample n * hop at `at_hz`. A full-scale sine reads 1.
+    """
+    channels = audio.shape[1]
+    mono = (audio @ np.full(channels, 1 / channels, audio.dtype)).astype(np.float32)
+    padded = np.pad(soxr.resample(mono, rate_hz, at_hz), window // 2)
+    frames = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
+    taper = (np.hanning(window + 1)[:-1] * 4 / window).astype(np.float32)
+    step = _BLOCK_VALUES // window
+    for first in range(0, len(frames), step):
+        yield np.abs(np.fft.rfft(frames[first : first + step] * taper))
