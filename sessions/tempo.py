@@ -4,6 +4,7 @@ Each position is worked out from the last change before it, never by adding up b
 """
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,14 @@ class Meter:
     def of(cls, quarters_per_bar: float, quarter: float = 0) -> "Meter":
         ratio = Fraction(quarters_per_bar).limit_denominator(64)
         return cls(quarter, ratio.numerator, 4 * ratio.denominator)
+
+    @classmethod
+    def parse(cls, text: str, quarter: float = 0) -> "Meter":
+        match = re.fullmatch(r"\s*([1-9]\d?)\s*/\s*(1|2|4|8|16|32)\s*", text)
+        meter = match and cls(quarter, int(match[1]), int(match[2]))
+        if not meter or not 0.25 <= meter.quarters_per_bar <= 64:
+            raise SessionError(f'"{text[:20]}" is not a meter. Write it as 3/4 or 6/8.')
+        return meter
 
     @property
     def quarters_per_bar(self) -> float:
@@ -124,7 +133,7 @@ class TempoMap:
         return cls(tempos)
 
     def stepped(self) -> "TempoMap":
-        """With each ramp as a stair that keeps the time of every sixteenth note, for formats without ramps."""
+        """For formats without ramps: each becomes a stair that keeps the time of every sixteenth note."""
         steps = []
         for tempo, following in pairwise(self.tempos):
             if not tempo.ramps:

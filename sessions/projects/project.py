@@ -34,16 +34,16 @@ class Track:
 class Project:
     tempo: TempoMap
     markers: list[Marker] = field(default_factory=list)
+    rate_hz: int = 44100
+    start_s: float = 0.0  # what the clock shows at the first bar
+    first_bar: int = 1  # the ruler's number for it
     # Written, not read.
     lyrics: list[Line] = field(default_factory=list)
     tracks: list[Track] = field(default_factory=list)
     channels: int = 2
-    start_s: float = 0.0  # what the clock shows at bar 1
-    # Read, not written: lyrics as they stand in the file, and the ruler's number for the first bar.
+    # Read, not written: lyrics as they stand in the file.
     verses: list[Verse] = field(default_factory=list)
     syllables: list[Line] = field(default_factory=list)
-    first_bar: int = 1
-    rate_hz: int = 44100
 
     def lyric_blocks(self) -> list[Verse]:
         """Each line with an end, for formats that hold lyrics as items."""

@@ -1,0 +1,27 @@
+"""Read a project of any format."""
+
+from pathlib import Path
+
+from ..errors import SessionError
+from .midi import read_midi
+from .project import Project
+from .rpp_read import read_rpp
+
+_REAPER, _MIDI = (".rpp", ".rpp-bak"), (".mid", ".midi", ".kar", ".smf")
+
+
+def is_readable(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (*_REAPER, *_MIDI)
+
+
+def read_project(path: Path, with_lyrics: bool = True, encoding: str | None = None) -> Project:
+    """Its tempo map, markers and lyrics; not its audio. `encoding` is that of a MIDI file's lyrics."""
+    if not path.exists():
+        raise SessionError(f"There is no project at {path}.")
+    if not is_readable(path):
+        raise SessionError(
+            f"Cannot read the tempo of {path}. Name a .rpp, or a MIDI file from the DAW, or pass --bpm."
+        )
+    if path.suffix.lower() in _REAPER:
+        return read_rpp(path, with_lyrics)
+    return read_midi(path, with_lyrics, encoding)
