@@ -1,4 +1,4 @@
-"""A real Ardour on a virtual screen, with Punchin's scripts bound as the Script Manager would bind them."""
+"""A real Ardour on a virtual screen, with Punchin's scripts as `punchin install` binds them."""
 
 import os
 import subprocess
@@ -39,28 +39,16 @@ HANDS = """return function()
   file:write(ok and "+" or "-", tostring(result)):close()
   os.rename(os.getenv("STEPS") .. "/part", os.getenv("STEPS") .. "/result")
 end"""
-TIMER_SIGNAL = "01" + "0" * 49  # LuaTimerDS, in Ardour 7.3
-
-
-def _binding(prefix, body, suffix=""):
-    return b64encode(
-        f"{prefix}{{n='Punchin', s='', c='', a={{}}, f=[==[{body}]==]}}{suffix}".encode()
-    ).decode()
+TIMER_SIGNAL = f"{1 << 47:b}"  # LuaTimerDS
 
 
 def _configure(folder):
-    def installed(name):
-        return f"ardour = function() end loadfile([[{folder}/scripts/punchin_{name}.lua]])() return factory()"
-
-    hooks = "".join(
-        f'<LuaCallback lua="Lua 5.3" id="90000{i}" name="{i}" signals="{TIMER_SIGNAL}">'
-        f"{_binding('s = ', body)}</LuaCallback>"
-        for i, body in enumerate([installed("hook"), HANDS])
+    hands = b64encode(f"s = {{n='hands', s='', a={{}}, f=[==[{HANDS}]==]}}".encode()).decode()
+    (folder / "ui_scripts").write_text(
+        f'<UIScripts><ActionScript lua="Lua 5.3">{b64encode(b"scripts = {} ").decode()}</ActionScript>'
+        f'<ActionHooks><LuaCallback lua="Lua 5.3" id="900001" name="hands" signals="{TIMER_SIGNAL}">{hands}'
+        "</LuaCallback></ActionHooks></UIScripts>"
     )
-    action = (
-        f'<ActionScript lua="Lua 5.3">{_binding("scripts = {[1]=", installed("action"), "}")}</ActionScript>'
-    )
-    (folder / "ui_scripts").write_text(f"<UIScripts>{action}<ActionHooks>{hooks}</ActionHooks></UIScripts>")
     (folder / ".a7").touch()
     (folder / "instant.xml").write_text("<instant><no-memory-warning/></instant>")
     (folder / "config").write_text(CONFIG)
@@ -94,9 +82,9 @@ def open_ardour(folder, home):
         "ARDOUR_LOVES_STUPID_TINY_SCREENS": "1",
     }
     (folder / "new.lua").write_text(NEW_SESSION)
+    _configure(folder / "config/ardour7")
     for command in ([headless, folder / "new.lua", folder / "song"], [PUNCHIN, "install", "ardour"]):
         subprocess.run(command, env=environment, check=True, capture_output=True)
-    _configure(folder / "config/ardour7")
     with ExitStack() as stack:
         options = ["-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
         screen = stack.enter_context(running(xvfb, *options, stdout=subprocess.PIPE, text=True))

@@ -7,7 +7,7 @@ local function module(name, ...)
 end
 
 local json = module("json")
-local mailbox = module("mailbox", json, module("mailbox_path"))
+local mailbox = module("mailbox", json, module("mailbox", json, folder).read("punchin.json").mailbox)
 local session, place_take = module("read_session"), module("place_take")
 
 local PICK_UP_S = 5

@@ -13,7 +13,8 @@ end
 -- Ardour keeps a compiled copy of this function, so all that may change is loaded from files.
 function factory()
   local punchin
-  return function()
+  return function(signal)
+    if signal ~= LuaSignal.LuaTimerDS then return end
     if not punchin then
       local folder = ARDOUR.user_config_directory(-1) .. "/punchin"
       local main = loadfile and loadfile(folder .. "/main.lua")

@@ -1,0 +1,28 @@
+"""Live loads a Remote Script from its User Library."""
+
+import json
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from ..home import Home
+from .daw import Daw, packaged, start_command
+
+
+class Live(Daw):
+    title = "Live"
+    own_folder = "Remote Scripts/Punchin"
+    where = "Live shows where its User Library is under Settings > Library."
+
+    def usual_folders(self) -> list[Path]:
+        base = Path.home() / "Music" if sys.platform == "darwin" else platformdirs.user_documents_path()
+        return [base / "Ableton/User Library"]
+
+    def files(self, home: Home) -> dict[str, bytes]:
+        way = {"home": str(home.root), "address_file": str(home.address_file), "command": start_command(home)}
+        files = packaged("live", "*.py") | {"punchin.json": json.dumps(way).encode()}
+        return {f"{self.own_folder}/{name}": data for name, data in files.items()}
+
+    def bind(self, folder: Path) -> str:
+        return 'Restart Live. Under Settings > Link, Tempo & MIDI, choose "Punchin" as a Control Surface.'

@@ -1,0 +1,137 @@
+"""`punchin install`, on folders laid out as each DAW lays out its own."""
+
+import json
+import sys
+from base64 import b64decode, b64encode
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from lupa.lua53 import LuaRuntime
+
+from punchin.bridge.home import Home
+from punchin.bridge.installs import Installed, installed_scripts
+
+USERS_SLOT = "scripts = {} scripts[1] = { n = 'Mine', s = '-- mine' } "
+USUAL = {
+    ("ardour", "linux"): ".config/ardour8",
+    ("ardour", "darwin"): "Library/Preferences/Ardour9",
+    ("ardour", "win32"): "Local/Ardour7",
+    ("live", "darwin"): "Music/Ableton/User Library",
+    ("live", "win32"): "Documents/Ableton/User Library",
+}
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    folder = tmp_path / "Zoë's account"
+    for name, part in {"HOME": "", "LOCALAPPDATA": "Local", "APPDATA": "Roaming"}.items():
+        monkeypatch.setenv(name, str(folder / part))
+    for name in ("XDG_CONFIG_HOME", "XDG_DOCUMENTS_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture
+def ardour(user):
+    (user / ".config/ardour8").mkdir(parents=True)
+    return user / ".config/ardour8"
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def save_bindings(folder, state):
+    actions = f"<ActionScript>{b64encode(state.encode()).decode()}</ActionScript>"
+    hooks = '<ActionHooks><LuaCallback name="Mine">cyA9IHt9</LuaCallback></ActionHooks>'
+    (folder / "ui_scripts").write_text(f"<UIScripts>{actions}{hooks}</UIScripts>")
+
+
+def bound(folder):
+    """The names in Ardour's slots and of its hooks, once it has run the saved state."""
+    root, lua = ElementTree.parse(folder / "ui_scripts").getroot(), LuaRuntime()
+    lua.execute(b64decode(root.find("ActionScript").text).decode())
+    slots = {slot: script.n for slot, script in lua.globals().scripts.items()}
+    return slots, [hook.get("name") for hook in root.find("ActionHooks")]
+
+
+@pytest.mark.parametrize(("daw", "platform"), USUAL)
+def test_the_usual_folder_is_found_and_undo_leaves_it_as_it_was(
+    punchin, home, user, monkeypatch, daw, platform
+):
+    folder = user / USUAL[daw, platform]
+    folder.mkdir(parents=True)
+    (folder / "theirs.txt").write_text("theirs")
+    before = contents(user)
+    monkeypatch.setattr(sys, "platform", platform)
+    assert json.loads(punchin(f"install {daw} --json").out)["folders"] == [str(folder)]
+    way = json.loads(next(folder.rglob("punchin.json")).read_bytes())
+    assert way["command"][0] == sys.executable
+    assert way["command"][-3:] == ["start", "--home", str(home.root)]
+    assert installed_scripts(home) == [Installed(daw, str(folder), True)]
+    assert installed_scripts(Home(user / "moved")) == [Installed(daw, str(folder), False)]
+    punchin(f"install {daw}")
+    punchin(f"install {daw} --undo")
+    assert contents(user) == before
+    assert installed_scripts(home) == []
+
+
+def test_a_named_folder_is_remembered_and_the_users_files_stay(punchin, home):
+    assert "--folder" in punchin("install live", code=1).err
+    assert "no folder" in punchin("install live --folder library", code=1).err
+    Path("library").mkdir()
+    punchin("install live --folder library")
+    own = Path("library/Remote Scripts/Punchin")
+    (own / "__pycache__").mkdir()
+    (own / "__pycache__/a.pyc").touch()
+    (own / "notes.txt").touch()
+    assert [each.folder for each in installed_scripts(home)] == [str(Path("library").absolute())]
+    punchin("install live --undo")
+    assert list(own.iterdir()) == [own / "notes.txt"]
+    assert "nothing" in punchin("install live --undo").out
+
+
+def test_a_strangers_file_is_not_replaced(punchin, ardour):
+    (ardour / "punchin").mkdir()
+    (ardour / "punchin/main.lua").write_text("mine")
+    before = contents(ardour)
+    assert "did not make" in punchin("install ardour", code=1).err
+    assert contents(ardour) == before
+
+
+def test_the_first_release_is_upgraded(punchin, home, ardour):
+    (ardour / "punchin").mkdir()
+    for name in ("main.lua", "mailbox_path.lua"):
+        (ardour / "punchin" / name).write_text("old")
+    assert not installed_scripts(home)[0].is_current
+    assert "Script Manager" in punchin("install ardour").out
+    assert installed_scripts(home)[0].is_current
+    assert not (ardour / "punchin/mailbox_path.lua").exists()
+
+
+def test_ardours_free_slots_are_bound_once(punchin, ardour):
+    save_bindings(ardour, USERS_SLOT)
+    for _ in range(2):
+        assert "Script Manager" not in punchin("install ardour").out
+    slots, hooks = bound(ardour)
+    assert (slots[1], slots[2]) == ("Mine", "Punchin: new take")
+    assert len(set(slots.values())) == len(slots)
+    assert hooks == ["Mine", "Punchin: place takes"]
+    punchin("install ardour --undo")
+    assert bound(ardour) == ({1: "Mine"}, ["Mine"])
+
+
+def test_an_action_that_the_user_bound_keeps_its_slot_until_undo(punchin, ardour):
+    save_bindings(ardour, USERS_SLOT + """scripts[20] = { n = 'Go', s = 'name = "Punchin: new take"' }""")
+    punchin("install ardour")
+    assert bound(ardour)[0][20] == "Go"
+    assert "Punchin: new take" not in bound(ardour)[0].values()
+    punchin("install ardour --undo")
+    assert bound(ardour) == ({1: "Mine"}, ["Mine"])
+
+
+def test_bindings_in_an_unknown_form_are_left_alone(punchin, ardour):
+    (ardour / "ui_scripts").write_text("<UIScripts>")
+    assert "Script Manager" in punchin("install ardour").out
+    assert (ardour / "ui_scripts").read_text() == "<UIScripts>"
