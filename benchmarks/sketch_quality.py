@@ -21,8 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from punchin.bridge.home import Home
-from punchin.bridge.pipeline.runner import Pipeline
-from punchin.bridge.protocol import new_job_id
+from punchin.bridge.protocol import new_id
+from punchin.bridge.running import run_here
 from punchin.model.training.band import STYLES
 from punchin.model.training.songs import make_song, record_words
 from punchin.sessions import edits
@@ -49,14 +49,14 @@ class Studio:
     def __init__(self, folder: Path, model: str, lyrics: Path) -> None:
         self.folder, self._model, self.rng = folder, model, random.Random(0)
         self.texts = lyrics.read_text(encoding="utf-8").splitlines()
-        self._pipeline = Pipeline(Home(folder / "home"))
+        self._home = Home(folder / "home")
 
     def fresh(self) -> Path:
-        return self.folder / f"{new_job_id()}.wav"
+        return self.folder / f"{new_id()}.wav"
 
     def make(self, request: Request, **changes: object) -> Path:
         settings = Settings(self._model, seed=self.rng.randrange(10**6), device="cpu")
-        job = self._pipeline.run(new_job_id(), replace(request, settings=settings, **changes), lambda _: None)
+        job = run_here(replace(request, settings=settings, **changes), self._home)
         assert job.output, job.error
         return Path(job.output)
 

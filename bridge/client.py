@@ -1,116 +1,134 @@
-"""Talk to a running daemon over ZeroMQ."""
+"""Drive the daemon from Python."""
 
-import os
-import subprocess
-import sys
-import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import filelock
-import msgspec
-import zmq
 
 from ..sessions.request import Request
+from ..sessions.take import TakeInfo
+from . import protocol as p
+from .connection import Connection
 from .home import Home
-from .protocol import (
-    Address,
-    BridgeError,
-    Cancel,
-    Command,
-    GetJob,
-    GetStatus,
-    Job,
-    Refusal,
-    Shutdown,
-    Status,
-    Submit,
-)
+from .launch import live_address, start_daemon
 
-_ANSWER_MS = 10_000
-_POLL_S = 0.03
-_START_S = 30
-
-Expected = TypeVar("Expected", Job, Status)
+OnProgress = Callable[[p.Job], None]
+OnTake = Callable[[TakeInfo], None]
 
 
 class Client:
-    def __init__(self, home: Home | None = None) -> None:
-        self._home = home or Home.find()
+    """Starts a daemon when it needs one. Safe to share between threads. Refusals raise BridgeError."""
 
-    def _address(self) -> Address | None:
-        try:
-            address = msgspec.json.decode(self._home.address_file.read_bytes(), type=Address)
-        except FileNotFoundError:
-            return None
-        try:
-            # A killed daemon leaves its address behind, but not its lock.
-            with filelock.FileLock(self._home.lock_file, timeout=0):
-                self._home.address_file.unlink(missing_ok=True)
-                return None
-        except filelock.Timeout:
-            return address
+    def __init__(self, home: Home | None = None, timeout_s: float = 30) -> None:
+        """`timeout_s` is how long a reply may take; a job's own time is up to `wait`."""
+        self._home = home or Home.find()
+        self._connection = Connection(self._home, timeout_s)
 
     def is_running(self) -> bool:
-        return self._address() is not None
+        return live_address(self._home) is not None
 
     def start_daemon(self) -> None:
-        """With default settings, and detached, so that it outlives this process."""
-        self._home.make_private()
-        log = self._home.run / "daemon.log"
-        with log.open("wb") as output:
-            subprocess.Popen(
-                # -P keeps the current folder's files from standing in for modules.
-                [sys.executable, "-P", "-m", "punchin.bridge.cli", "serve"],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=self._home.root,
-                env=os.environ | {"PUNCHIN_HOME": str(self._home.root)},
-                start_new_session=True,
-                creationflags=subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0,
-            )
-        deadline_s = time.monotonic() + _START_S
-        while not self.is_running():
-            if time.monotonic() > deadline_s:
-                raise BridgeError(f"The daemon did not start. Its messages are in {log}.")
-            time.sleep(_POLL_S)
+        start_daemon(self._home)
 
-    def _ask(self, command: Command, expected: type[Expected]) -> Expected:
-        address = self._address()
-        if address is None:
-            raise BridgeError("No daemon is running. Start one with `punchin serve`.")
-        with zmq.Context.instance().socket(zmq.REQ) as socket:
-            socket.linger = 0
-            socket.connect(address.endpoint)
-            socket.send_multipart([address.token.encode(), msgspec.json.encode(command)])
-            if not socket.poll(_ANSWER_MS):
-                raise BridgeError(f"The daemon (process {address.pid}) does not answer.")
-            reply = msgspec.json.decode(socket.recv(), type=expected | Refusal)
-        if isinstance(reply, Refusal):
-            raise BridgeError(reply.error)
-        return reply
+    def start(self, work: Request | p.JobCommand) -> "JobHandle":
+        command = p.Submit(work) if isinstance(work, Request) else work
+        return JobHandle(self, self._connection.ask(command, p.Job).id)
 
-    def submit(self, request: Request) -> Job:
-        return self._ask(Submit(request), Job)
+    def submit(self, request: Request, priority: p.Priority = "interactive", request_id: str = "") -> p.Job:
+        return self._connection.ask(p.Submit(request, priority=priority, request_id=request_id), p.Job)
 
-    def job(self, job_id: str) -> Job:
-        return self._ask(GetJob(job_id), Job)
+    def job(self, job_id: str) -> p.Job:
+        return self._connection.ask(p.GetJob(job_id), p.Job)
 
-    def cancel(self, job_id: str) -> Job:
-        return self._ask(Cancel(job_id), Job)
+    def jobs(self, limit: int = 20) -> list[p.Job]:
+        """The newest first."""
+        return self._connection.ask(p.ListJobs(limit), p.JobList).jobs
 
-    def status(self) -> Status:
-        return self._ask(GetStatus(), Status)
+    def cancel(self, job_id: str) -> p.Job:
+        return self._connection.ask(p.Cancel(job_id), p.Job)
 
-    def shut_down(self) -> Status:
+    def events(self, job_id: str, timeout_s: float | None = None) -> Iterator[p.Event]:
+        """From the job's present state to its end, with each take once."""
+        told: set[str] = set()
+        for event in self._connection.watch(job_id, timeout_s):
+            if isinstance(event, p.TakeReady):
+                if event.take.id in told:
+                    continue
+                told.add(event.take.id)
+            yield event
+            if isinstance(event, p.Done | p.Failed | p.Cancelled):
+                return
+
+    def wait(
+        self,
+        job_id: str,
+        on_progress: OnProgress | None = None,
+        on_take: OnTake | None = None,
+        timeout_s: float | None = None,
+    ) -> p.Job:
+        for event in self.events(job_id, timeout_s):
+            if on_take and isinstance(event, p.TakeReady):
+                on_take(event.take)
+            elif on_progress and isinstance(event, p.Queued | p.Progressed):
+                try:
+                    job = self._connection.ask(p.GetJob(job_id), p.Job, may_start=False)
+                except p.BridgeError:  # the daemon is gone, which the events will tell
+                    continue
+                on_progress(job)
+        return self.job(job_id)
+
+    def takes(
+        self, project: str | None = None, job_id: str | None = None, limit: int = 20, skip: int = 0
+    ) -> list[TakeInfo]:
+        """The newest first."""
+        return self._connection.ask(p.ListTakes(project, job_id, limit, skip), p.TakeList).takes
+
+    def keep(self, take_id: str, project: str | None = None) -> TakeInfo:
+        return self._connection.ask(p.Keep(take_id, project), p.TakeList).takes[0]
+
+    def discard(self, take_id: str, project: str | None = None) -> TakeInfo:
+        return self._connection.ask(p.Discard(take_id, project), p.TakeList).takes[0]
+
+    def mark_placed(self, take_id: str, project: str | None = None) -> TakeInfo:
+        return self._connection.ask(p.MarkPlaced(take_id, project), p.TakeList).takes[0]
+
+    def recall(self, take_id: str, project: str | None = None) -> Request:
+        return self._connection.ask(p.Recall(take_id, project), p.Recalled).request
+
+    def vary(self, take_id: str, amount: float = 0.5, project: str | None = None) -> "JobHandle":
+        return self.start(p.Vary(take_id, amount, project))
+
+    def models(self) -> list[p.ModelEntry]:
+        return self._connection.ask(p.ListModels(), p.ModelList).models
+
+    def status(self) -> p.Status:
+        return self._connection.ask(p.GetStatus(), p.Status, may_start=False)
+
+    def shut_down(self) -> p.Status:
         """Returns once another daemon can start."""
-        status = self._ask(Shutdown(), Status)
+        status = self._connection.ask(p.Shutdown(), p.Status, may_start=False)
         with filelock.FileLock(self._home.lock_file):
             return status
 
-    def wait(self, job_id: str, on_progress: Callable[[Job], None] = lambda _: None) -> Job:
-        while not (job := self.job(job_id)).is_over:
-            on_progress(job)
-            time.sleep(_POLL_S)
-        return job
+
+@dataclass(frozen=True)
+class JobHandle:
+    client: Client
+    id: str
+
+    def job(self) -> p.Job:
+        return self.client.job(self.id)
+
+    def cancel(self) -> p.Job:
+        return self.client.cancel(self.id)
+
+    def events(self, timeout_s: float | None = None) -> Iterator[p.Event]:
+        return self.client.events(self.id, timeout_s)
+
+    def wait(
+        self,
+        on_progress: OnProgress | None = None,
+        on_take: OnTake | None = None,
+        timeout_s: float | None = None,
+    ) -> p.Job:
+        return self.client.wait(self.id, on_progress, on_take, timeout_s)

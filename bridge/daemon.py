@@ -1,101 +1,73 @@
-"""The daemon: answers on ZeroMQ and in the mailbox while a worker runs the jobs. It never imports torch."""
+"""The daemon: answers on three transports while a worker runs the jobs. It never imports torch."""
 
+import asyncio
 import os
-import secrets
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import filelock
 import msgspec
-import zmq
+import zmq.asyncio
 
 from ..sessions.files import replacing
-from ..sessions.request import Settings
+from .config import Config
 from .home import Home
-from .jobs import JobQueue
-from .mailbox import Mailbox
-from .protocol import (
-    MAX_MESSAGE_BYTES,
-    Address,
-    BridgeError,
-    Cancel,
-    Command,
-    GetJob,
-    GetStatus,
-    Refusal,
-    Reply,
-    Shutdown,
-    Status,
-    Submit,
-    decode_command,
-)
-from .worker import Worker
-
-_MAILBOX_INTERVAL_MS = 25
+from .journal import Journal
+from .protocol import Address, BridgeError, new_id
+from .service import Service
+from .transports.mailbox import Mailbox
+from .transports.osc import Osc
+from .transports.zeromq import ZeroMQ
 
 
-class Daemon:
-    def __init__(self, jobs: JobQueue) -> None:
-        self._jobs = jobs
-        self.token = secrets.token_hex(16)
-        self.is_stopping = False
-
-    def stop(self) -> None:
-        self.is_stopping = True
-
-    def answer(self, command: Command) -> Reply:
-        try:
-            match command:
-                case Submit(request):
-                    return self._jobs.submit(request)
-                case GetJob(job_id):
-                    return self._jobs.get(job_id)
-                case Cancel(job_id):
-                    return self._jobs.cancel(job_id)
-                case Shutdown():
-                    self.stop()
-                case GetStatus():
-                    pass
-        except BridgeError as error:
-            return Refusal(str(error))
-        return Status(os.getpid(), self._jobs.defaults, self._jobs.unfinished())
-
-    def answer_frames(self, frames: list[bytes]) -> Reply:
-        if len(frames) != 2 or not secrets.compare_digest(frames[0], self.token.encode()):
-            return Refusal("Send two frames: the token from daemon.json, then the command.")
-        try:
-            return self.answer(decode_command(frames[1]))
-        except BridgeError as error:
-            return Refusal(str(error))
+def _write_private(path: Path, data: bytes) -> None:
+    with replacing(path, path.name) as scratch:
+        scratch.touch(0o600)
+        scratch.write_bytes(data)
 
 
-def serve(home: Home, defaults: Settings, on_ready: Callable[[Address], None]) -> None:
-    home.make_private()
+def _token(home: Home) -> str:
+    """It outlasts the daemon, since Max patches and TouchOSC layouts have it typed in."""
+    token = home.token_file.read_text(encoding="ascii").strip() if home.token_file.exists() else ""
+    if not token:
+        _write_private(home.token_file, (token := new_id(16)).encode())
+    return token
+
+
+async def _serve(home: Home, config: Config, on_ready: Callable[[Address], None]) -> None:
     with ExitStack() as cleanup:
-        try:
-            cleanup.enter_context(filelock.FileLock(home.lock_file, timeout=1))
-        except filelock.Timeout as error:
-            raise BridgeError(
-                f"A daemon is already running for {home.root}. See `punchin status`."
-            ) from error
-        worker = Worker(home, defaults)
-        cleanup.callback(worker.stop)
-        daemon = Daemon(JobQueue(worker, defaults))
-        mailbox = Mailbox(home.mailbox, daemon.answer)
-        cleanup.callback(mailbox.close)
-        socket = cleanup.enter_context(cleanup.enter_context(zmq.Context()).socket(zmq.REP))
-        socket.linger, socket.maxmsgsize = 200, 2 * MAX_MESSAGE_BYTES
-        port = socket.bind_to_random_port("tcp://127.0.0.1")
-        address = Address(f"tcp://127.0.0.1:{port}", daemon.token, os.getpid())
+        token = _token(home)
+        service = Service(home, config, cleanup.enter_context(closing(Journal(home.journal_file))), token)
+        cleanup.callback(service.worker.stop)
+        cleanup.callback((context := zmq.asyncio.Context()).destroy, linger=200)
+        zeromq, osc = ZeroMQ(context, service), Osc(config.osc_port, service)
+        loop = asyncio.get_running_loop()
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop_signal, lambda *_: daemon.stop())
-        with replacing(home.address_file) as scratch:
-            scratch.touch(0o600)
-            scratch.write_bytes(msgspec.json.encode(address))
+            signal.signal(stop_signal, lambda *_: loop.call_soon_threadsafe(service.stopping.set))
+        address = Address(zeromq.endpoint, token, os.getpid(), osc.port)
+        service.worker.start()
+        _write_private(home.address_file, msgspec.json.encode(address))
         cleanup.callback(home.address_file.unlink, missing_ok=True)
         on_ready(address)
-        while not daemon.is_stopping:
-            if socket.poll(_MAILBOX_INTERVAL_MS):
-                socket.send(msgspec.json.encode(daemon.answer_frames(socket.recv_multipart())))
-            mailbox.poll()
+        async with asyncio.TaskGroup() as group:
+            parts = (zeromq.run(), osc.run(), Mailbox(home.mailbox, service).run())
+            tasks = [group.create_task(part) for part in (*parts, service.jobs.run(60 * config.idle_minutes))]
+            await service.stopping.wait()
+            for task in tasks:
+                task.cancel()
+
+
+def serve(home: Home, config: Config, on_ready: Callable[[Address], None]) -> None:
+    home.make_private()
+    try:
+        place = filelock.FileLock(home.lock_file).acquire(timeout=1)
+    except filelock.Timeout as error:
+        holder = f" as process {address.pid}" if (address := home.last_address()) else ""
+        raise BridgeError(
+            f"A daemon is already running for {home.root}{holder}. `punchin stop` ends it."
+        ) from error
+    # ZeroMQ cannot use the loop that is the default on Windows.
+    with place, asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(_serve(home, config, on_ready))

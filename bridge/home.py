@@ -4,7 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import platformdirs
+
+from .protocol import Address
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,21 @@ class Home:
     @property
     def address_file(self) -> Path:
         return self.run / "daemon.json"
+
+    def last_address(self) -> Address | None:
+        """Its daemon may have been killed since."""
+        try:
+            return msgspec.json.decode(self.address_file.read_bytes(), type=Address)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    @property
+    def token_file(self) -> Path:
+        return self.run / "token"
+
+    @property
+    def journal_file(self) -> Path:
+        return self.run / "jobs.sqlite"
 
     @property
     def lock_file(self) -> Path:

@@ -20,7 +20,6 @@ from ..sessions.request import (
 from ..sessions.take import TakeInfo
 
 VERSION = 1
-UNEXPECTED = "Unexpected"  # begins the error of a job that failed through no fault of its own
 MAX_MESSAGE_BYTES = 4_000_000
 
 Id = Annotated[str, Meta(max_length=200)]
@@ -164,6 +163,10 @@ class Job(AnyReply, tag="job"):
     def is_over(self) -> bool:
         return self.state not in ("queued", "running")
 
+    def set_takes(self, takes: list[TakeInfo]) -> None:
+        self.takes = takes
+        self.pieces, self.output = (takes[0].pieces, takes[0].output) if takes else ([], None)
+
 
 class JobList(AnyReply, tag="jobs"):
     jobs: list[Job]
@@ -261,6 +264,14 @@ def decode_command(data: bytes) -> Command:
         return msgspec.json.decode(data, type=Command)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BridgeError(f"Bad request: {error}") from error
+
+
+def request_id_in(data: bytes) -> str:
+    """So that even the refusal of a malformed command names it, where that can be read."""
+    try:
+        return msgspec.json.decode(data, type=AnyReply).request_id[:200]
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return ""
 
 
 def validated(request: Request) -> Request:

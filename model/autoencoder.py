@@ -60,7 +60,7 @@ class Autoencoder:
             self.device = device
             self._module.to(device)
             audio = self.decode(torch.zeros(CHUNK_FRAMES, _LATENT_CHANNELS))
-            if not self.encode(audio, torch.Generator()).isfinite().all():
+            if not self.encode(audio).isfinite().all():
                 raise RuntimeError("it gave non-finite values")
         except RuntimeError as error:
             log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", device, error)
@@ -78,11 +78,10 @@ class Autoencoder:
         self._load_on_cpu()
         return self._run_chunk(method, chunk)
 
-    def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor:
-        mean, scale = in_chunks(partial(self._run_chunk, "encode_export"), audio, _HOP_SAMPLES, 1).T.chunk(
-            2, 1
-        )
-        return mean + (F.softplus(scale) + 1e-4) * torch.randn(mean.shape, generator=generator)
+    def encode(self, audio: Tensor) -> Tensor:
+        both = in_chunks(partial(self._run_chunk, "encode_export"), audio, _HOP_SAMPLES, 1)
+        mean, scale = both.T.chunk(2, dim=1)
+        return torch.stack([mean, F.softplus(scale) + 1e-4])
 
     def decode(self, latents: Tensor) -> Tensor:
         return in_chunks(partial(self._run_chunk, "decode_export"), latents.T.contiguous(), 1, _HOP_SAMPLES)

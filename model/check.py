@@ -100,7 +100,7 @@ def _lyrics_matter(model: SongModel, row: Row, frames: int) -> Finding:
 
 def _round_trip(model: SongModel, row: Row) -> Finding:
     latents = row.latents[-128:]
-    again = model.codec.encode(model.codec.decode(latents), torch.Generator().manual_seed(0))
+    again = model.codec.encode(model.codec.decode(latents))[0]
     inner = slice(model.codec.margin_frames, -model.codec.margin_frames)
     likeness = torch.cosine_similarity(latents[inner].flatten(), again[inner].flatten(), dim=0).item()
     return Finding(

@@ -1,7 +1,7 @@
 """Guided Euler sampling. Guidance and integration are in fp32, whatever the network runs in."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import torch
@@ -16,6 +16,15 @@ def time_grid(points: int, sway: bool = False) -> Tensor:
     """`points` flow times from 0 to 1, so one step fewer. Sway spends more of them early."""
     times = torch.linspace(0, 1, points)
     return 1 - torch.cos(times * torch.pi / 2) if sway else times
+
+
+@dataclass(frozen=True)
+class Start:
+    """Latents to vary. Until flow time `until`, they draw the frames in `held` straight toward them."""
+
+    latents: Tensor  # [frames, channels]
+    held: Tensor  # [frames] of bool
+    until: float
 
 
 def _negative(given: Conditions, style: Tensor) -> Conditions:
@@ -42,14 +51,26 @@ class Sampler:
 
     @torch.inference_mode()
     def sample(
-        self, given: Conditions, known: Tensor, noise: Tensor, times: Tensor, on_step: Callable[[], None]
+        self,
+        given: Conditions,
+        known: Tensor,
+        noise: Tensor,
+        times: Tensor,
+        on_step: Callable[[], None],
+        start: Start | None = None,
     ) -> Tensor:
         """Fill the frames that are not `known` ([frames] of bool). Takes and returns a batch of one."""
         given = replace(given, context=given.context * known[:, None])
         latents = noise.to(self._device)
         self._prepared = []
         for time, next_time in pairwise(times.to(self._device)):
-            latents = latents + (next_time - time) * self._safe_velocity(latents, time[None], given)
+            velocity = self._safe_velocity(latents, time[None], given)
+            if start is not None:
+                # The other frames have no latents to begin from, so the early steps run all the same.
+                share = ((start.until - time) / (next_time - time)).clamp(0, 1)
+                straight = (start.latents - noise).to(self._device)
+                velocity = velocity.lerp(straight, share * start.held.to(self._device)[:, None])
+            latents = latents + (next_time - time) * velocity
             on_step()
         self._prepared = []
         return torch.where(known[:, None], given.context, latents.cpu())

@@ -30,7 +30,10 @@ class Codec(Protocol):
 
     margin_frames: int  # this many at each edge are not to be trusted
 
-    def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor: ...
+    def encode(self, audio: Tensor) -> Tensor:
+        """The latents' mean and deviation, stacked."""
+        ...
+
     def decode(self, latents: Tensor) -> Tensor: ...
 
 

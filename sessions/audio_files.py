@@ -3,7 +3,7 @@
 import mmap
 import struct
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from .errors import SessionError
+from .errors import DiskError, SessionError
 from .files import flush_to_disk, replacing
 
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
@@ -131,6 +131,7 @@ def write_audio(
     info: AudioInfo,
     time_reference: int | None = None,
     tag: str | None = None,
+    on_written: Callable[[Path], None] = lambda _: None,
 ) -> None:
     """`time_reference` is the first sample's place on the timeline. It makes a WAV a Broadcast WAV."""
     if time_reference is not None and time_reference < 0:
@@ -147,7 +148,8 @@ def write_audio(
                 for block in blocks:
                     file.write(block if bits is None else _quantised(block, bits))
         except soundfile.SoundFileError as error:
-            raise SessionError(f"Cannot write {path}. Is the disk full, or the folder read-only?") from error
+            raise DiskError(f"Cannot write {path}. Is the disk full, or the folder read-only?") from error
         if time_reference is not None and container in ("WAV", "RF64"):
             _add_time_reference(scratch, time_reference, container)
         flush_to_disk(scratch)
+        on_written(scratch)

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from .audio_files import AudioInfo, audio_info, container_for
 from .errors import SessionError
 from .frames import joined
-from .request import Output, Region, Request, Source, Span
-from .takes import TakeStore
+from .request import Guide, Output, Region, Request, Source, Span
+from .stores import Stores
+from .take import Take
 
 
 def _modified_ns(path: Path) -> int | None:
@@ -25,25 +28,27 @@ def whole_file(path: Path, rate_hz: int, position: int = 0) -> Region:
     )
 
 
-def _request(spans: Sequence[tuple[int, int]], context: list[Region], like: AudioInfo, out: Path) -> Request:
+def _request(
+    spans: Sequence[tuple[int, int]], context: list[Region], like: AudioInfo, out: Path | None
+) -> Request:
     try:
         return Request(
             [Span(start, end) for start, end in spans],
             like.rate_hz,
             1 if like.channels == 1 else 2,
             context,
-            output=Output(str(out.absolute()), like.subtype),
+            output=out and Output(str(out.absolute()), like.subtype),
         )
     except ValueError as error:
         raise SessionError(f"Cannot do that: {error}.") from error
 
 
-def render(seconds: float, out: Path) -> Request:
+def render(seconds: float, out: Path | None = None) -> Request:
     like = AudioInfo(44100, 2, round(seconds * 44100), "PCM_24")
     return _request([(0, like.samples)], [], like, out)
 
 
-def inpaint(song: Path, ranges_s: Sequence[tuple[float, float]], out: Path) -> Request:
+def inpaint(song: Path, ranges_s: Sequence[tuple[float, float]], out: Path | None = None) -> Request:
     info = audio_info(song)
     song_s = info.samples / info.rate_hz
     for start_s, end_s in ranges_s:
@@ -57,22 +62,44 @@ def inpaint(song: Path, ranges_s: Sequence[tuple[float, float]], out: Path) -> R
     return _request(joined(spans), [whole_file(song, info.rate_hz)], info, out)
 
 
-def extend(song: Path, seconds: float, out: Path, before: bool = False) -> Request:
+def extend(song: Path, seconds: float, out: Path | None = None, before: bool = False) -> Request:
     info = audio_info(song)
     added = round(seconds * info.rate_hz)
     span = (0, added) if before else (info.samples, info.samples + added)
     return _request([span], [whole_file(song, info.rate_hz, added if before else 0)], info, out)
 
 
-def check_files(request: Request, store: TakeStore) -> None:
+def vary(take: Take, amount: float, project: str | None = None) -> Request:
+    """The take's own request with a new seed, starting from its audio as the model made it."""
+    request = take.request
+    guide = request.guide
+    if amount < 1:
+        pieces = take.versions.get("unstretched") or take.versions.get("dry") or take.pieces
+        guide = Guide([piece.region for piece in pieces], use="start", amount=amount)
+    settings = replace(request.settings, seed=None)
+    return replace(request, guide=guide, settings=settings, output=None, project=project or request.project)
+
+
+def output_paths(request: Request) -> list[Path]:
+    """One for each take: song.wav, song-take2.wav and so on."""
+    if request.output is None:
+        return []
+    path = Path(request.output.path)
+    more = range(2, request.settings.takes + 1)
+    return [path, *(path.parent / f"{path.stem}-take{number}{path.suffix}" for number in more)]
+
+
+def check_files(request: Request, stores: Stores) -> None:
     """Refuse a changed input, and an output that cannot be written or would cost the user a file."""
-    sources = [source for region in request.regions for source in region.sources]
-    for source in sources:
+    for source in {source for region in request.regions for source in region.sources}:
         if source.modified_ns not in (None, _modified_ns(Path(source.path))):
             raise SessionError(f"{source.path} has changed or gone since the job was asked for. Ask again.")
-    if request.output is None:
-        return
-    path = Path(request.output.path)
+    for path in output_paths(request):
+        _check_output(path, request, stores)
+
+
+def _check_output(path: Path, request: Request, stores: Stores) -> None:
+    assert request.output
     container_for(path, request.output.subtype)
     if not path.parent.is_dir():
         raise SessionError(f"Cannot write {path}: there is no folder {path.parent}.")
@@ -80,14 +107,15 @@ def check_files(request: Request, store: TakeStore) -> None:
         return
     if not path.is_file():
         raise SessionError(f"Cannot write {path}: it is not a plain file.")
-    inputs = (Path(source.path) for source in sources)
+    inputs = (Path(source.path) for region in request.regions for source in region.sources)
     if any(source.exists() and path.samefile(source) for source in inputs):
         raise SessionError(
             f"{path} is an input of this job, and is never changed in place. Name another file."
         )
-    if path.resolve().is_relative_to(store.root.resolve()):
+    near = [stores.of(request.project), *stores.all()]
+    if any(path.resolve().is_relative_to(store.root.resolve()) for store in near):
         raise SessionError(f"{path} belongs to the take store. Name another file.")
-    if path.stat().st_size and not (request.output.overwrite or store.recognise(path)):
+    if path.stat().st_size and not (request.output.overwrite or any(store.recognise(path) for store in near)):
         raise SessionError(
             f"{path} exists and is not Punchin's own output. Name another file, or pass --overwrite."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from msgspec.structs import replace
 
 from .mixdown import mixdown_blocks
 from .request import Line, Piece, Region, Request, Source
-from .takes import Take, TakeStore
+from .take import Take
+from .takes import TakeArrays, TakeStore
 
 _EARLY_S = 0.25  # stamps are typed in hundredths and singers come in early, while ranges sit on bar lines
 _COPY_TOLERANCE = 1e-4  # allows a 16-bit copy
@@ -19,12 +21,19 @@ _COPY_TOLERANCE = 1e-4  # allows a 16-bit copy
 class Ancestor:
     take: Take
     region: Region
+    store: TakeStore
     shift_s: float  # from the take's timeline to the request's
+
+    @cached_property
+    def arrays(self) -> TakeArrays | None:
+        return self.store.arrays(self.take)
 
 
 def _plays_piece(sources: list[Source], piece: Piece, made_by: Request) -> bool:
     theirs, ours = (
-        mixdown_blocks([Region(each, 0, piece.length)], piece.length, made_by.rate_hz, made_by.channels)
+        mixdown_blocks(
+            [Region(each, 0, piece.length, piece.offset)], piece.length, made_by.rate_hz, made_by.channels
+        )
         for each in (sources, [Source(piece.path)])
     )
     return all(np.abs(a - b).max() < _COPY_TOLERANCE for a, b in zip(theirs, ours, strict=True))
@@ -41,19 +50,21 @@ def _recognise(sources: list[Source], store: TakeStore) -> tuple[Take, int] | No
             path.name.startswith(Path(piece.path).stem) and path.is_file() and Path(piece.path).is_file()
         )
         if take and is_named and _plays_piece(sources, piece, take.request):
-            return take, piece.position
+            return take, piece.position - piece.offset
     return None
 
 
-def find_ancestors(request: Request, store: TakeStore) -> list[Ancestor]:
-    distinct = {tuple(region.sources) for region in request.context}
-    recognised = {sources: _recognise(list(sources), store) for sources in distinct}
+def find_ancestors(regions: Sequence[Region], rate_hz: int, stores: Sequence[TakeStore]) -> list[Ancestor]:
+    @cache
+    def origin(*sources: Source) -> tuple[TakeStore, Take, int] | None:
+        return next(((s, *found) for s in stores if (found := _recognise(list(sources), s))), None)
+
     ancestors = []
-    for region in request.context:
-        if found := recognised[tuple(region.sources)]:
-            take, position = found
-            shift_s = (region.position - region.offset) / request.rate_hz - position / take.request.rate_hz
-            ancestors.append(Ancestor(take, region, shift_s))
+    for region in regions:
+        if region.is_plain and (found := origin(*region.sources)):
+            store, take, position = found
+            shift_s = (region.position - region.offset) / rate_hz - position / take.request.rate_hz
+            ancestors.append(Ancestor(take, region, store, shift_s))
     return ancestors
 
 

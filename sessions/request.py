@@ -174,6 +174,10 @@ class Piece(Struct, frozen=True):
     length: int
     offset: int = 0  # into the file, which may hold a handle before and after
 
+    @property
+    def region(self) -> Region:
+        return Region([Source(self.path)], self.position, self.length, self.offset)
+
 
 class Request(Message, frozen=True):
     spans: Annotated[list[Span], Meta(min_length=1, max_length=100)]
@@ -187,6 +191,7 @@ class Request(Message, frozen=True):
     settings: Settings = Settings()
     output: Output | None = None
     project: str | None = None  # the DAW project's file or folder, to keep the takes beside
+    series: Name | None = None  # takes of one series are alternatives; by default the job's id
     quarters_per_bar: Annotated[float, Meta(ge=0.25, le=64)] = 4.0
     handles: bool = False  # a spare bar at each end that has no neighbour
     verses: Annotated[list[Verse], Meta(max_length=MAX_LINES)] = []
@@ -210,6 +215,10 @@ class Request(Message, frozen=True):
     @property
     def song_samples(self) -> int:
         return max(part.end for part in (*self.spans, *self.context))
+
+    @property
+    def starting_regions(self) -> list[Region]:
+        return self.guide.regions if self.guide and self.guide.use == "start" else []
 
     @property
     def regions(self) -> list[Region]:

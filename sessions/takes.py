@@ -1,6 +1,8 @@
-"""The take store: an SQLite index, and a folder of audio and latents for each take."""
+"""A take store: an SQLite index, and a folder of audio and latents for each take."""
 
+import builtins
 import hashlib
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,27 +12,34 @@ from zipfile import BadZipFile
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from .database import connect, explaining
 from .errors import SessionError
-from .request import Piece, Request
+from .files import scratch_path
+from .moving import relocated
+from .take import Take
 
-FORMAT_VERSION = 1
 _ARRAYS_FILE = "latents.npz"
-_SCHEMA = f"""
-    CREATE TABLE IF NOT EXISTS takes (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+_MIGRATIONS = (
+    """CREATE TABLE IF NOT EXISTS takes (id TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS files (bytes INTEGER, sha256 TEXT, take_id TEXT, position INTEGER);
-    CREATE INDEX IF NOT EXISTS files_by_size ON files (bytes);
-    PRAGMA user_version = {FORMAT_VERSION};
-"""
-
-
-class Take(msgspec.Struct, frozen=True):
-    id: str
-    created: str
-    request: Request  # with the model, seed, steps, lyrics and beats that were used
-    pieces: list[Piece]
-    parent_id: str | None
-    codec_id: str
+    CREATE INDEX IF NOT EXISTS files_by_size ON files (bytes)""",
+    # Format 1 did not record placing. A take with no output file went to a script, so it counts as placed.
+    """ALTER TABLE takes ADD COLUMN job_id TEXT;
+    ALTER TABLE takes ADD COLUMN series TEXT;
+    ALTER TABLE takes ADD COLUMN verdict TEXT NOT NULL DEFAULT 'none';
+    ALTER TABLE takes ADD COLUMN placed INTEGER NOT NULL DEFAULT 0;
+    UPDATE takes SET job_id = id, series = id, placed = json_extract(record, '$.request.output') IS NULL,
+        record = json_set(record, '$.job_id', id, '$.request.series', id,
+            '$.model', json_extract(record, '$.request.settings.model'),
+            '$.seed', json_extract(record, '$.request.settings.seed'),
+            '$.output', json_extract(record, '$.request.output.path'));
+    CREATE INDEX takes_by_job ON takes (job_id);
+    CREATE INDEX takes_by_series ON takes (series);
+    CREATE INDEX files_by_take ON files (take_id);
+    CREATE TABLE projects (root TEXT PRIMARY KEY)""",
+)
 
 
 @dataclass(frozen=True)
@@ -43,67 +52,104 @@ class TakeArrays:
     style: np.ndarray
 
 
-def _sha256(path: Path) -> str:
+def _identity(path: Path) -> tuple[int, str]:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class TakeStore:
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._index_file = root, root / "takes.sqlite"
 
     @contextmanager
-    def _index(self) -> Iterator[sqlite3.Connection]:
+    def index(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
         self.root.mkdir(parents=True, exist_ok=True)
-        path = self.root / "takes.sqlite"
-        try:
-            with closing(sqlite3.connect(path, timeout=30)) as index, index:
-                (version,) = index.execute("PRAGMA user_version").fetchone()
-                if version > FORMAT_VERSION:
-                    raise SessionError(f"{path} was written by a newer Punchin. Upgrade this one.")
-                if version == 0:
-                    index.executescript(_SCHEMA)
-                yield index
-        except sqlite3.Error as error:
-            raise SessionError(f"Cannot use the take index {path}: {error}.") from error
+        with explaining(self._index_file), closing(connect(self._index_file, _MIGRATIONS)) as index, index:
+            yield index
 
-    def new_folder(self, take_id: str) -> Path:
-        (self.root / take_id).mkdir(parents=True)
-        return self.root / take_id
+    def rows(self, query: str, *values: object) -> builtins.list[tuple]:
+        """Reading leaves no store behind where there was none."""
+        if not self._index_file.exists():
+            return []
+        with self.index() as index:
+            return index.execute(query, values).fetchall()
+
+    def _select(self, clause: str, *values: object) -> builtins.list[Take]:
+        rows = self.rows(f"SELECT record, verdict, placed FROM takes {clause}", *values)
+        try:
+            return [
+                relocated(
+                    replace(msgspec.json.decode(record, type=Take), verdict=verdict, placed=bool(placed)),
+                    self.root,
+                )
+                for record, verdict, placed in rows
+            ]
+        except msgspec.DecodeError as error:
+            raise SessionError(f"A take in {self._index_file} cannot be read: {error}.") from error
+
+    def get(self, take_id: str) -> Take | None:
+        return next(iter(self._select("WHERE id = ?", take_id)), None)
+
+    def list(self, job_id: str | None = None, limit: int = -1, skip: int = 0) -> builtins.list[Take]:
+        """The newest first."""
+        where, values = ("WHERE job_id = ?", [job_id]) if job_id else ("", [])
+        return self._select(f"{where} ORDER BY rowid DESC LIMIT ? OFFSET ?", *values, limit, skip)
+
+    def _draft(self, take_id: str) -> Path:
+        return scratch_path(self.root / take_id, take_id)
+
+    @contextmanager
+    def drafting(self, take_id: str) -> Iterator[Path]:
+        """A hidden folder for a take's files. It gets the take's name if `add` is called in the block."""
+        self.settle(take_id)
+        self._draft(take_id).mkdir(parents=True)
+        try:
+            yield self._draft(take_id)
+        finally:
+            self.settle(take_id)
+
+    def settle(self, take_id: str) -> None:
+        """Finish or undo a draft, whose writer may have been killed. The index says which."""
+        if not (draft := self._draft(take_id)).exists():
+            return
+        if self.rows("SELECT 1 FROM takes WHERE id = ?", take_id):
+            draft.rename(self.root / take_id)
+        else:
+            shutil.rmtree(draft)
 
     def add(self, take: Take, arrays: TakeArrays) -> None:
-        """Call once the take's audio is written, so that it can be recognised when it comes back."""
-        np.savez(self.root / take.id / _ARRAYS_FILE, **vars(arrays))
-        with self._index() as index:
-            index.execute("INSERT INTO takes VALUES (?, ?)", (take.id, msgspec.json.encode(take).decode()))
-        for piece in take.pieces:
-            self.add_file(take, Path(piece.path), piece.position)
+        draft = self._draft(take.id)
+        np.savez(draft / _ARRAYS_FILE, **vars(arrays))
+        files = [(*_identity(draft / Path(p.path).name), take.id, p.position - p.offset) for p in take.pieces]
+        with self.index() as index:
+            index.execute(
+                "INSERT INTO takes (id, record, job_id, series) VALUES (?, ?, ?, ?)",
+                (take.id, msgspec.json.encode(take).decode(), take.job_id, take.request.series),
+            )
+            index.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", files)
+
+    def update(self, take: Take) -> None:
+        """For what is learnt after a take is stored, such as its rank."""
+        with self.index() as index:
+            record = msgspec.json.encode(take).decode()
+            index.execute("UPDATE takes SET record = ? WHERE id = ?", (record, take.id))
 
     def add_file(self, take: Take, path: Path, position: int) -> None:
-        row = (path.stat().st_size, _sha256(path), take.id, position)
-        with self._index() as index:
+        row = (*_identity(path), take.id, position)
+        with self.index() as index:
             index.execute("INSERT INTO files VALUES (?, ?, ?, ?)", row)
 
     def recognise(self, path: Path) -> tuple[Take, int] | None:
         """The take that `path` is an unaltered file of, and where on that take's timeline it began."""
-        if not path.is_file():
+        # Most files are ruled out by their size, without being read.
+        if not (path.is_file() and self.rows("SELECT 1 FROM files WHERE bytes = ?", path.stat().st_size)):
             return None
-        size = path.stat().st_size
-        with self._index() as index:
-            # Most files are ruled out by their size, without being read.
-            if not index.execute("SELECT 1 FROM files WHERE bytes = ?", (size,)).fetchone():
-                return None
-            row = index.execute(
-                "SELECT record, position FROM files JOIN takes ON id = take_id "
-                "WHERE bytes = ? AND sha256 = ? ORDER BY files.rowid DESC",
-                (size, _sha256(path)),
-            ).fetchone()
-        return (msgspec.json.decode(row[0], type=Take), row[1]) if row else None
-
-    def get(self, take_id: str) -> Take | None:
-        with self._index() as index:
-            row = index.execute("SELECT record FROM takes WHERE id = ?", (take_id,)).fetchone()
-        return msgspec.json.decode(row[0], type=Take) if row else None
+        query = "SELECT take_id, position FROM files WHERE bytes = ? AND sha256 = ? ORDER BY rowid DESC"
+        for take_id, position in self.rows(query, *_identity(path)):
+            if take := self.get(take_id):
+                return take, position
+        return None
 
     def arrays(self, take: Take) -> TakeArrays | None:
         """None if they were deleted or damaged. The take's audio can be encoded in their place."""
@@ -112,3 +158,29 @@ class TakeStore:
                 return TakeArrays(**stored)
         except (OSError, EOFError, ValueError, BadZipFile):
             return None
+
+    def keep(self, take: Take) -> None:
+        with self.index() as index:
+            index.execute(
+                "UPDATE takes SET verdict = 'passed' WHERE series = ? AND verdict = 'none'",
+                (take.request.series,),
+            )
+            index.execute("UPDATE takes SET verdict = 'kept' WHERE id = ?", (take.id,))
+
+    def discard(self, take: Take) -> None:
+        with self.index() as index:
+            index.execute("UPDATE takes SET verdict = 'discarded' WHERE id = ?", (take.id,))
+
+    def mark_placed(self, take: Take) -> None:
+        with self.index() as index:
+            index.execute("UPDATE takes SET placed = 1 WHERE id = ?", (take.id,))
+
+    def delete(self, take: Take) -> bool:
+        """False if it was kept or placed, however lately."""
+        with self.index() as index:
+            query = "DELETE FROM takes WHERE id = ? AND verdict != 'kept' AND NOT placed"
+            if not index.execute(query, (take.id,)).rowcount:
+                return False
+            index.execute("DELETE FROM files WHERE take_id = ?", (take.id,))
+        shutil.rmtree(self.root / take.id, ignore_errors=True)
+        return True

@@ -4,7 +4,9 @@ import hypothesis
 import numpy as np
 import pytest
 import standin
+from helpers import serving
 
+from punchin.bridge import Client
 from punchin.bridge.cli import main
 from punchin.bridge.home import Home
 
@@ -16,7 +18,23 @@ hypothesis.settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PUNCHIN_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
-    return Home(tmp_path / "home")
+    yield Home(tmp_path / "home")
+    if (client := Client(Home(tmp_path / "home"))).is_running():  # one that the test started on its own
+        client.shut_down()
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("served"))
+    with serving(home):
+        yield home
+
+
+@pytest.fixture
+def daemon(served, monkeypatch):
+    """The home of a daemon on sketch, which many tests share."""
+    monkeypatch.setenv("PUNCHIN_HOME", str(served.root))
+    return served
 
 
 @pytest.fixture

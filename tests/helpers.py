@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+
+from punchin.sessions.request import Request, Settings, Span
 
 GOLDEN = Path(__file__).parent / "golden"
 SHARED = Path(__file__).parents[2] / "shared"
@@ -70,8 +73,31 @@ def running(*command, **options):
 
 
 @contextmanager
-def serving(home):
+def serving(home, *options):
     environment = os.environ | {"PUNCHIN_HOME": str(home.root)}
-    with running(PUNCHIN, "serve", "--model", "sketch", "--device", "cpu", env=environment) as process:
-        wait_until(home.address_file.exists)
+    command = (PUNCHIN, "serve", "--model", "sketch", "--device", "cpu", "--osc-port", 0, *options)
+    with running(*command, env=environment) as process:
+        wait_until(lambda: (address := home.last_address()) and address.pid == process.pid)
         yield process
+
+
+def post(home, name, data):
+    """Leaves a command in the mailbox, and returns its reply's path."""
+    (home.mailbox / "draft").write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
+    (home.mailbox / "draft").rename(home.mailbox / f"{name}.request")
+    return home.mailbox / f"{name}.reply"
+
+
+def outcome(path):
+    def ended():
+        reply = json.loads(path.read_bytes()) if path.exists() else {"state": "queued"}
+        return reply.get("state") not in ("queued", "running") and reply
+
+    reply = wait_until(ended)
+    path.unlink()
+    return reply
+
+
+def short(steps=2, seconds=0.5, **settings):
+    """A request that costs sketch little."""
+    return Request([Span(0, round(seconds * 8000))], 8000, 1, settings=Settings(steps=steps, **settings))

@@ -100,13 +100,14 @@ def test_any_length_is_exact_and_every_line_is_placed(punchin, tiny, seen, secon
     assert placed == {int(round(start_s, 2) * 44100 / 2048) for start_s in starts_s}
 
 
-def test_an_edit_costs_the_same_in_a_longer_song(punchin, tiny, seen):
+def test_an_edit_costs_the_same_in_a_longer_song(punchin, tiny, seen, home):
     for seconds in (200, 600):
+        shutil.rmtree(home.cache, ignore_errors=True)
         write_song("in.wav", seconds, 8000, 1)
         punchin("inpaint in.wav --range 100-108 --out out.wav", tiny)
     assert [given.tokens.shape for given, *_ in seen["sample"]] == [(1, 2048)] * 2
     assert [len(latents) for (latents,) in seen["decode"]] == [173 + 32] * 2
-    encoded = [audio.shape[1] // 2048 for audio, _ in seen["encode"]]
+    encoded = [audio.shape[1] // 2048 for (audio,) in seen["encode"]]
     assert encoded[:2] == encoded[2:]
     assert sum(encoded[:2]) < 2048
 
@@ -116,7 +117,7 @@ def test_context_is_scaled_to_minus_6_db_and_silence_is_not_context(punchin, tin
     audio[441000:661500] = 0
     soundfile.write("in.wav", audio, 44100)
     punchin("inpaint in.wav --range 4-6 --out out.wav", tiny)
-    assert max(audio.abs().max() for audio, _ in seen["encode"]) == pytest.approx(0.501, abs=0.005)
+    assert max(audio.abs().max() for (audio,) in seen["encode"]) == pytest.approx(0.501, abs=0.005)
     known = seen["sample"][0][1].numpy()
     assert np.flatnonzero(np.diff(known)).tolist() == [85, 129, 215, 321, 429]
 
@@ -131,7 +132,7 @@ def test_an_unaltered_take_gives_its_latents_lyrics_and_style(punchin, tiny, tin
     first, second, third = (call[0] for call in seen["sample"])
     assert torch.equal(first.style, third.style)
     assert torch.equal(second.context[0, :190], seen["decode"][0][0][:190])
-    assert sum(audio.shape[1] // 2048 for audio, _ in seen["encode"]) < 100
+    assert sum(audio.shape[1] // 2048 for (audio,) in seen["encode"]) < 100
     take, _ = TakeStore(home.takes).recognise(Path("c.wav"))
     assert set(take.request.lyrics) == {Line(1, "One"), Line(8.99, "New"), Line(15, "Three")}
     assert take.parent_id == TakeStore(home.takes).recognise(Path("b.wav"))[0].id

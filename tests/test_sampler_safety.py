@@ -103,7 +103,7 @@ def test_the_autoencoder_leaves_a_device_that_cannot_run_it(tiny_folder):
     codec = Autoencoder(tiny_folder / "vae_model.pt", torch.device("meta"))
     latents = standin.normal("latents", 300, 64)
     assert codec.device == CPU
-    assert relative_error(codec.encode(codec.decode(latents), torch.Generator()), latents) < 1e-3
+    assert relative_error(codec.encode(codec.decode(latents))[0], latents) < 1e-3
 
 
 @pytest.mark.skipif(

@@ -9,7 +9,21 @@ from collections.abc import Sequence
 from ...model.errors import ModelError
 from ...sessions.errors import SessionError
 from ..protocol import BridgeError
-from . import conform, demo, export, generate, install, lyrics, models, plugins, serve, show, styles
+from . import (
+    conform,
+    demo,
+    doctor,
+    export,
+    generate,
+    install,
+    lyrics,
+    models,
+    plugins,
+    serve,
+    show,
+    styles,
+    takes,
+)
 from .output import print_json, say
 
 
@@ -17,16 +31,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="punchin", description="Render, continue and inpaint song sections."
     )
-    parser.set_defaults(json=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, generate, lyrics, styles, conform, show, export, plugins, serve, models, install):
+    for module in (
+        demo,
+        generate,
+        takes,
+        lyrics,
+        styles,
+        conform,
+        show,
+        export,
+        plugins,
+        serve,
+        models,
+        install,
+        doctor,
+    ):
         module.add_commands(commands)
-    args = parser.parse_args(arguments)
+    args = argparse.Namespace(json=False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a legacy code page has no phonemes
     logging.basicConfig(format="%(message)s")
     try:
-        return args.run(args) or 0
+        return parser.parse_args(arguments, args).run(args) or 0
     except (BridgeError, ModelError, SessionError, OSError) as error:
         say(f"punchin: {error}")
         if args.json:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...sessions.lyrics import parse_lrc
 from ...sessions.request import Request, Settings, TextStyle
 from ..home import Home
-from .generate import run_request
+from ..running import run_request
 from .options import Commands, add_command
 from .output import print_json, report_job, say
 

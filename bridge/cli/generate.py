@@ -1,39 +1,29 @@
 """render, continue and inpaint."""
 
 import argparse
-import os
 import re
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
-from ...model.catalog import DEFAULT_MODEL, find_model
-from ...sessions.errors import SessionError
 from ...sessions.lyrics import read_lyrics
 from ...sessions.request import (
     MAX_FILL_S,
+    MAX_TAKES,
     MIN_SPAN_S,
-    AudioStyle,
     Line,
     Quality,
     Request,
     Settings,
-    Style,
-    TextStyle,
-    VectorStyle,
 )
+from ..client import Client
 from ..home import Home
-from ..protocol import Job, new_id, validated
+from ..protocol import validated
 from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
-from .output import print_json, progress_bar, report_job, say
+from .output import print_json, report_job, say
+from .styles import add_style_options, read_style_options
 
-if TYPE_CHECKING:
-    from ..pipeline.runner import Pipeline
-
-_FILE_ENDING = re.compile(r"\.(npy|wav|aiff?|flac|ogg|opus|mp3|m4a|aac|caf|w64)$", re.IGNORECASE)
 _TIME = r"(?:(\d{1,4}):)?(\d{1,6}(?:\.\d*)?|\.\d+)s?"
 
 
@@ -47,21 +37,6 @@ def _time_range(text: str) -> tuple[float, float]:
     return 60 * start_min + start_s, 60 * end_min + end_s
 
 
-def _style(text: str, rate_hz: int) -> Style:
-    from ...sessions.edits import whole_file
-
-    path = Path(text).absolute()
-    if not text.strip():
-        raise SessionError("--style is empty. Give some words, an audio file or a .npy vector.")
-    if text.lower().endswith(".npy"):
-        if not path.is_file():
-            raise SessionError(f"There is no style vector at {path}.")
-        return VectorStyle(str(path))
-    # A mistyped file name must not pass as words.
-    is_file = _FILE_ENDING.search(text) or (path.suffix and os.path.isfile(path))  # noqa: PTH113 (long texts)
-    return AudioStyle(whole_file(path, rate_hz)) if is_file else TextStyle(text)
-
-
 def _completed(request: Request, args: argparse.Namespace) -> Request:
     from ...sessions.frames import steady_beats_s
 
@@ -69,69 +44,41 @@ def _completed(request: Request, args: argparse.Namespace) -> Request:
     lyrics: list[Line] | None = read_lyrics(args.lyrics) if args.lyrics else None
     if lyrics == []:
         say(f"Note: {args.lyrics} holds no words, so none are asked for.")
-    request = replace(
+    styles, avoid = read_style_options(args, request.rate_hz)
+    return replace(
         request,
         lyrics=lyrics,
-        styles=[_style(text, request.rate_hz) for text in args.style],
+        styles=styles,
+        avoid=avoid,
         beats_s=steady_beats_s(args.bpm) if args.bpm else [],
-        settings=Settings(args.model, args.seed, args.steps, args.quality, args.precision, args.device),
+        settings=Settings(
+            args.model, args.seed, args.steps, args.quality, args.precision, args.device, args.takes
+        ),
         output=replace(request.output, overwrite=args.overwrite),
     )
-    return validated(request)
 
 
-@cache
-def _own_pipeline(home: Home) -> "Pipeline":
-    from ..pipeline.runner import Pipeline
-
-    return Pipeline(home)
-
-
-def _run_once(request: Request, home: Home, show: Callable[[Job], None]) -> Job:
-    from ..client import Client
-
-    client = Client(home)
-    if not client.is_running():
-        return _own_pipeline(home).run(new_id(), request, show)
-    job = client.submit(request)
-    try:
-        return client.wait(job.id, show)
-    except KeyboardInterrupt:
-        client.cancel(job.id)
-        raise
-
-
-def run_request(request: Request, home: Home) -> Job:
-    """On the daemon if there is one, else here. Model files that turn out to be missing are downloaded."""
-    while True:
-        with progress_bar() as show:
-            job = _run_once(request, home, show)
-            show(job)
-        if not job.missing_parts:
-            return job
-        from ...model.download import download
-
-        download(job.missing_parts, home.models / DEFAULT_MODEL, say)
-
-
-def _generate(request: Request, args: argparse.Namespace) -> int:
+def run_command(request: Request, args: argparse.Namespace) -> int:
+    """For a command that has the delivery options."""
     from ...sessions.edits import check_files
-    from ...sessions.takes import TakeStore
-    from ..client import Client
+    from ...sessions.stores import Stores
+    from ..running import run_request
 
-    home, request = Home.find(), _completed(request, args)
+    home, priority = Home.find(), "batch" if args.batch else "interactive"
     # What can be refused without loading a model is refused at once.
-    check_files(request, TakeStore(home.takes))
-    find_model(args.model or DEFAULT_MODEL, home.models)
+    check_files(validated(request), Stores(home.takes))
     if not args.no_wait:
-        return report_job(run_request(request, home), args.json)
+        return report_job(run_request(request, home, priority), args.json)
     client = Client(home)
     if not client.is_running():
         say("Starting a daemon to hold the job. `punchin stop` ends it.")
-        client.start_daemon()
-    job = client.submit(request)
+    job = client.submit(request, priority)
     print_json(job) if args.json else print(job.id)
     return 0
+
+
+def _generate(request: Request, args: argparse.Namespace) -> int:
+    return run_command(_completed(request, args), args)
 
 
 def _render(args: argparse.Namespace) -> int:
@@ -152,6 +99,15 @@ def _inpaint(args: argparse.Namespace) -> int:
     return _generate(edits.inpaint(args.song, args.range, args.out), args)
 
 
+def add_delivery_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seed", type=number_between(0, (1 << 63) - 1, int))
+    add("--takes", type=number_between(1, MAX_TAKES, int), default=1, help="how many, each with its own seed")
+    add("--overwrite", action="store_true", help="replace --out even if Punchin did not make it")
+    add("--no-wait", action="store_true", help="queue the job on the daemon and print its id")
+    add("--batch", action="store_true", help="let other jobs go ahead of this one")
+
+
 def add_commands(commands: Commands) -> None:
     render = add_command(commands, "render", _render, "make a new song or section")
     extend = add_command(commands, "continue", _continue, "write a song with more added to it")
@@ -167,13 +123,11 @@ def add_commands(commands: Commands) -> None:
     for parser in (render, extend, inpaint):
         add = parser.add_argument
         add("--out", type=Path, required=True, help="a .wav, .flac or .aiff file")
-        add("--overwrite", action="store_true", help="replace --out even if Punchin did not make it")
         add("--lyrics", type=Path, help="an LRC file, timed from the start of the output")
-        add("--style", action="append", default=[], metavar="TEXT|AUDIO|VECTOR.npy", help="repeatable")
+        add_style_options(parser)
         add("--bpm", type=number_between(20, 400), help="for a model that follows a tempo; bar 1 is at 0 s")
         add_model_option(parser)
-        add("--seed", type=number_between(0, (1 << 63) - 1, int))
         add("--steps", type=number_between(2, 1000, int), help="points in flow time: 32 is 31 Euler steps")
         add("--quality", choices=get_args(Quality), default="standard")
         add_hardware_options(parser)
-        add("--no-wait", action="store_true", help="queue the job on the daemon and print its id")
+        add_delivery_options(parser)

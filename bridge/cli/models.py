@@ -5,6 +5,7 @@ import argparse
 from ...model.catalog import DEFAULT_MODEL, PARTS, describe_size, find_model
 from ...model.errors import ModelError
 from ...sessions.request import Settings
+from ..config import read_config
 from ..home import Home
 from .options import Commands, add_command, add_hardware_options, add_model_option
 from .output import print_json, say
@@ -50,10 +51,16 @@ def _download(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> int:
     from ...model.check import authors_row, check_model, own_row
     from ...model.download import download
+    from ..admission import model_location
     from ..pipeline.runner import Pipeline
 
     home = Home.find()
-    model = Pipeline(home).model(Settings(args.model, precision=args.precision, device=args.device))
+    config = read_config(home)
+    name = model_location(args.model or config.model, config, home)
+    settings = Settings(
+        name, precision=args.precision or config.precision, device=args.device or config.device
+    )
+    model = Pipeline(home).model(settings)
     if missing := model.files.missing(["row"]):
         download(missing, model.files.downloads, say)
     row = own_row(model) if model.files.is_sketch else authors_row(model.files.holder("row"), model)

@@ -7,6 +7,8 @@ from typing import Any, get_args
 
 from ...model.catalog import MODEL_NAMES
 from ...sessions.request import Device, Precision
+from ..config import read_config
+from ..home import Home
 
 Commands = Any  # argparse gives its subparsers no public type
 Run = Callable[[argparse.Namespace], int | None]
@@ -23,7 +25,8 @@ def add_command(commands: Commands, name: str, run: Run, summary: str) -> argpar
 
 def model_name(text: str) -> str:
     """A folder is made absolute, since the daemon runs somewhere else."""
-    return text if text in MODEL_NAMES else str(Path(text).expanduser().absolute())
+    is_name = text in MODEL_NAMES or text in read_config(Home.find()).models
+    return text if is_name else str(Path(text).expanduser().absolute())
 
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:

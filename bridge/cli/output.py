@@ -1,51 +1,25 @@
 """What the user sees. Results go to standard output, and everything else to standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import msgspec
 
+from ..display import say as say
 from ..protocol import Job
 
 
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+def print_json(value: object, indent: int = 0) -> None:
+    data = msgspec.json.encode(value)
+    sys.stdout.buffer.write((msgspec.json.format(data, indent=indent) if indent else data) + b"\n")
     sys.stdout.flush()
 
 
-def describe_time(seconds: float) -> str:
-    return f"{max(1, round(seconds))} s" if seconds < 120 else f"{round(seconds / 60)} min"
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[Job], None]]:
-    """Yields a callback that shows a job's state, and says each new fact once."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    console, said = Console(stderr=True), set()
-    columns = (TextColumn("{task.description:10}"), BarColumn(), TextColumn("{task.fields[left]}"))
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=1, left="")
-
-        def show(job: Job) -> None:
-            left = describe_time(job.seconds_left) if job.seconds_left else ""
-            bar.update(task, description=job.stage, completed=job.fraction, left=left and f"{left} left")
-            facts = {note: f"Note: {note}" for note in job.notes}
-            if job.device:
-                facts = {
-                    "": f"{job.model} on {job.device}, seed {job.seed}{left and f', about {left}'}"
-                } | facts
-            for key in [key for key in facts if key not in said]:
-                said.add(key)
-                console.out(facts[key], highlight=False)
-
-        yield show
+def print_table(titles: list[str], rows: list[list[str]]) -> None:
+    """Without the columns that are empty throughout."""
+    columns = [column for column in zip(titles, *rows, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def report_job(job: Job, as_json: bool) -> int:
@@ -56,5 +30,6 @@ def report_job(job: Job, as_json: bool) -> int:
         say(f"punchin: {job.error or f'Job {job.id} was cancelled.'}")
         return 1
     if not as_json:
-        print(job.output or "\n".join(piece.path for piece in job.pieces))
+        for take in sorted(job.takes, key=lambda take: take.rank or 0):
+            print(take.output or "\n".join(piece.path for piece in take.pieces))
     return 0

@@ -2,19 +2,25 @@
 
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from ..protocol import Job
 
+BETWEEN_TAKES = "next take"  # the stage at which a job can give way and lose nothing
 
-class Cancelled(Exception):
-    """Raised by a `report` callback to stop the job."""
+
+class Interrupted(Exception):
+    """Raised by a `report` callback to stop the job, and leave it in that state."""
+
+    def __init__(self, state: Literal["cancelled", "queued"]) -> None:
+        self.state: Literal["cancelled", "queued"] = state
 
 
 class Progress:
     def __init__(self, job: Job, report: Callable[[Job], None]) -> None:
         self.job, self._report = job, report
-        self._steps = self._done = 0
-        self._began_s = 0.0
+        self._steps = self._done = self._skipped = 0
+        self._began_s: float | None = None
 
     def report(self) -> None:
         self._report(self.job)
@@ -23,12 +29,20 @@ class Progress:
         self.job.stage = name
         self.report()
 
-    def start_steps(self, steps: int) -> None:
-        self._steps, self._began_s = steps, time.monotonic()
+    def note(self, notes: list[str]) -> None:
+        self.job.notes = list(dict.fromkeys([*self.job.notes, *notes]))
+
+    def expect_steps(self, steps: int, done: int, step_s: float) -> None:
+        self._steps, self._done, self._skipped = steps, done, done
+        self.job.seconds_left = (steps - done) * step_s
+
+    def start_sampling(self) -> None:
+        self._began_s = self._began_s or time.monotonic()
         self.stage("sampling")
 
     def step(self) -> None:
         self._done += 1
+        step_s = (time.monotonic() - (self._began_s or 0)) / (self._done - self._skipped)
         self.job.fraction = self._done / self._steps
-        self.job.seconds_left = (time.monotonic() - self._began_s) / self._done * (self._steps - self._done)
+        self.job.seconds_left = step_s * (self._steps - self._done)
         self.report()

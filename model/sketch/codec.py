@@ -52,8 +52,9 @@ class MelCodec(nn.Module):
     def project(self, log_mel: Tensor) -> Tensor:
         return (log_mel.reshape(-1, len(self.mean)) - self.mean) @ self.basis / self.scale
 
-    def encode(self, audio: Tensor, generator: torch.Generator) -> Tensor:
-        return self.project(self.log_mel(audio.mean(0)))
+    def encode(self, audio: Tensor) -> Tensor:
+        mean = self.project(self.log_mel(audio.mean(0)))
+        return torch.stack([mean, torch.zeros_like(mean)])
 
     def decode(self, latents: Tensor) -> Tensor:
         log_mel = (latents * self.scale) @ self.basis.T + self.mean

@@ -1,0 +1,82 @@
+"""From a command to a request with nothing left to chance, or to a refusal."""
+
+import secrets
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..model.catalog import MODEL_NAMES, find_model
+from ..sessions import edits
+from ..sessions.frames import steady_beats_s
+from ..sessions.options import with_options
+from ..sessions.request import AudioStyle, Request, Style, TextStyle, Verse
+from ..sessions.stores import Stores
+from .config import Config
+from .home import Home
+from .protocol import BridgeError, Continue, Inpaint, JobCommand, Render, Submit, Vary, validated
+
+
+def model_location(name: str, config: Config, home: Home) -> str:
+    """A configured name gives its folder, which may be written relative to the home."""
+    return str(home.root / Path(config.models[name]).expanduser()) if name in config.models else name
+
+
+def _file_edit(command: Render | Continue | Inpaint) -> Request:
+    match command:
+        case Render():
+            request = edits.render(command.seconds)
+        case Continue():
+            request = edits.extend(Path(command.song), command.seconds)
+        case Inpaint():
+            request = edits.inpaint(Path(command.song), [(command.start_s, command.end_s)])
+    styles: list[Style] = [TextStyle(command.style)] if command.style.strip() else []
+    if command.reference:
+        styles.append(AudioStyle(edits.whole_file(Path(command.reference), request.rate_hz)))
+    span, rate_hz = request.spans[0], request.rate_hz
+    return replace(
+        request,
+        verses=[]
+        if command.lyrics is None
+        else [Verse(span.start / rate_hz, span.end / rate_hz, command.lyrics)],
+        styles=styles,
+        beats_s=steady_beats_s(command.bpm) if command.bpm else [],
+        project=command.project,
+    )
+
+
+def _asked(command: JobCommand, stores: Stores) -> Request:
+    match command:
+        case Submit():
+            return command.request
+        case Vary():
+            return edits.vary(stores.find(command.id, command.project)[1], command.amount, command.project)
+        case _:
+            return _file_edit(command)
+
+
+def admit(command: JobCommand, is_trusted: bool, config: Config, home: Home) -> Request:
+    """Only a trusted sender names a model folder, which is code, or an output, which is a write."""
+    stores = Stores(home.takes)
+    request = _asked(command, stores)
+    asked = with_options(request.settings, command.options)
+    model = model_location(asked.model or config.model, config, home)
+    if not is_trusted:
+        if model not in {
+            model_location(n, config, home) for n in (*MODEL_NAMES, *config.models, config.model)
+        }:
+            raise BridgeError(
+                f"OSC and the mailbox take a model's name, not a folder. Name it in {home.config_file}."
+            )
+        if request.output:
+            raise BridgeError("OSC and the mailbox take no output path. The reply names the take's files.")
+    find_model(model, home.models)
+    stores.of(request.project)
+    settings = replace(
+        asked,
+        model=model,
+        # Chosen now, so that a job that is taken up again makes the same takes.
+        seed=secrets.randbelow(1_000_000) if asked.seed is None else asked.seed,
+        precision=asked.precision or config.precision,
+        device=asked.device or config.device,
+    )
+    return validated(replace(request, settings=settings))

@@ -1,0 +1,104 @@
+"""doctor: check what Punchin needs, and say how to mend what is missing."""
+
+import argparse
+import shutil
+import socket
+from collections.abc import Callable
+
+from ...model.catalog import CORE_PARTS, find_model
+from ...model.errors import ModelError
+from ...sessions.errors import SessionError
+from ..client import Client
+from ..config import Config, read_config
+from ..home import Home
+from ..launch import live_address
+from ..protocol import BridgeError
+from .options import Commands, add_command
+from .output import print_json
+
+_GB = 1e9
+_MIN_DISK_GB = 1
+# The network's weights, with room for its activations and the autoencoder.
+_NEEDED_GB = {"cpu": 7, "mps": 4, "cuda": 4}
+
+
+def _device(config: Config, home: Home) -> str:
+    from ...model.device import describe, pick_device, pick_dtype
+
+    device = pick_device(config.device or "auto")
+    return describe(device, pick_dtype(config.precision or "auto", device))
+
+
+def _memory(config: Config, home: Home) -> str:
+    import psutil
+    import torch
+
+    from ...model.device import pick_device
+    from ..admission import model_location
+
+    kind, memory = pick_device(config.device or "auto").type, psutil.virtual_memory()
+    free, total = torch.cuda.mem_get_info() if kind == "cuda" else (memory.available, memory.total)
+    found = f"{free / _GB:.1f} of {total / _GB:.1f} GB free{' on the card' * (kind == 'cuda')}"
+    is_loaded = live_address(home) and Client(home).status().worker_pid
+    is_small = find_model(model_location(config.model, config, home), home.models).is_sketch
+    if free < _NEEDED_GB[kind] * _GB and not (is_loaded or is_small):
+        raise BridgeError(f"{found}, and the model needs about {_NEEDED_GB[kind]}. Close other programs.")
+    return found
+
+
+def _disk(config: Config, home: Home) -> str:
+    found = f"{(free_gb := shutil.disk_usage(home.root).free / _GB):.1f} GB free in {home.root}"
+    if free_gb < _MIN_DISK_GB:
+        raise BridgeError(f"{found}. Free some room, as with `punchin takes prune`.")
+    return found
+
+
+def _model(config: Config, home: Home) -> str:
+    from ..admission import model_location
+
+    find_model(model_location(config.model, config, home), home.models).require([*CORE_PARTS, "style"])
+    return f"{config.model} is here"
+
+
+def _ports(config: Config, home: Home) -> str:
+    remedy = f"Close the program that holds it, or set osc_port in {home.config_file}."
+    if address := live_address(home):
+        Client(home, timeout_s=5).status()
+        found = f"process {address.pid} answers on {address.endpoint}, and OSC is on port {address.osc_port}"
+        return found if config.osc_port in (0, address.osc_port) else f"{found}, not {config.osc_port}"
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        try:
+            probe.bind(("127.0.0.1", config.osc_port))
+        except OSError as error:
+            raise BridgeError(f"OSC port {config.osc_port} is taken. {remedy}") from error
+    return f"no daemon is running, and OSC port {config.osc_port} is free"
+
+
+_CHECKS: dict[str, Callable[[Config, Home], str]] = {
+    "device": _device,
+    "memory": _memory,
+    "disk": _disk,
+    "model": _model,
+    "ports": _ports,
+}
+
+
+def _doctor(args: argparse.Namespace) -> int:
+    home, findings = Home.find(), []
+    home.make_private()
+    config = read_config(home)
+    for name, check in _CHECKS.items():
+        try:
+            passed, found = True, check(config, home)
+        except (BridgeError, ModelError, SessionError, OSError) as error:
+            passed, found = False, str(error)
+        findings.append({"name": name, "passed": passed, "found": found})
+        if not args.json:
+            print(f"{'ok' if passed else 'FAILED':8}{name}: {found}", flush=True)
+    if args.json:
+        print_json(findings)
+    return int(not all(finding["passed"] for finding in findings))
+
+
+def add_commands(commands: Commands) -> None:
+    add_command(commands, "doctor", _doctor, "check device, memory, models, ports and DAW scripts")

@@ -1,0 +1,62 @@
+"""Put a finished take in its store, and write the song that it is part of."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...sessions.audio_files import AudioInfo, write_audio
+from ...sessions.mixdown import mixdown_blocks
+from ...sessions.request import Piece
+from ...sessions.take import Take
+from ...sessions.takes import TakeArrays, TakeStore
+from .generate import Made
+from .prepare import Plan
+
+
+def store_take(take_id: str, job_id: str, made: Made, plan: Plan, store: TakeStore) -> Take:
+    request, score = plan.request, made.score
+    with store.drafting(take_id) as draft:
+        pieces = []
+        for number, (span, audio) in enumerate(zip(request.spans, made.spans_audio, strict=True), start=1):
+            name = f"{take_id}-{number}.wav"
+            info = AudioInfo(request.rate_hz, request.channels, len(audio), "FLOAT")
+            write_audio(draft / name, [audio], info, span.start)
+            pieces.append(Piece(str(store.root / take_id / name), span.start, len(audio)))
+        take = Take(
+            id=take_id,
+            job_id=job_id,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            pieces=pieces,
+            parent_id=plan.parent_id,
+            model=request.settings.model,
+            seed=made.seed,
+            notes=made.notes,
+            gates=plan.style.gates,
+            request=replace(
+                request, settings=replace(request.settings, seed=made.seed, steps=plan.steps, takes=1)
+            ),
+            codec_id=plan.model.codec_id,
+        )
+        frames = np.flatnonzero(score.take_gains)
+        store.add(
+            take,
+            TakeArrays(frames, score.latents[frames], score.take_gains[frames], plan.style.vector.numpy()),
+        )
+    return take
+
+
+def write_song(take: Take, path: Path, store: TakeStore) -> Take:
+    request = take.request
+    assert request.output
+    # The take replaces all that played in its spans, whichever track that was on.
+    tracks = {region.track for region in request.context}
+    rests = [replace(piece.region, track=track, gain=0.0) for track in tracks - {0} for piece in take.pieces]
+    regions = [*request.context, *rests, *(piece.region for piece in take.pieces)]
+    info = AudioInfo(request.rate_hz, request.channels, request.song_samples, request.output.subtype)
+    blocks = mixdown_blocks(regions, info.samples, info.rate_hz, info.channels)
+    # Known as Punchin's before it appears, or a job that is taken up again could not replace it.
+    write_audio(path, blocks, info, tag=take.job_id, on_written=lambda file: store.add_file(take, file, 0))
+    store.update(take := replace(take, output=str(path)))
+    return take

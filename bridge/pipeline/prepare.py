@@ -1,0 +1,89 @@
+"""What all the takes of a job have in common."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ...model.song_model import SongModel
+from ...model.spec import ModelSpec
+from ...sessions.cache import ArrayCache
+from ...sessions.frames import steady_beats_s
+from ...sessions.lineage import Ancestor, find_ancestors, inherit, parent_of
+from ...sessions.request import Region, Request
+from ...sessions.stores import Stores
+from ..home import Home
+from .layout import Layout, lay_out
+from .progress import Progress
+from .styles import ChosenStyle, choose_style
+
+_SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 2, "draft": 1 / 4}
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request  # with what it inherits
+    heard: Request  # the same, with the guide's lead-in among its context
+    model: SongModel
+    layout: Layout
+    ancestors: list[Ancestor]
+    parent_id: str | None
+    style: ChosenStyle
+    steps: int
+
+
+def _with_tempo(request: Request, spec: ModelSpec, has_audio: bool, asked: bool) -> tuple[Request, list[str]]:
+    if spec.default_bpm is None:
+        return request, ["This model has no tempo input, so the take may not follow the grid."] * asked
+    if request.beats_s:
+        return request, []
+    if has_audio:
+        return request, ["This audio's tempo is not known, so the take may not keep it. Pass --bpm."]
+    return replace(request, beats_s=steady_beats_s(spec.default_bpm)), []
+
+
+def _lead_in(request: Request) -> list[Region]:
+    """What the guide plays before the first span, on tracks of its own."""
+    if request.guide is None or request.guide.use != "lead_in":
+        return []
+    start, guide = request.spans[0].start, request.guide.regions
+    above = max((r.track for r in request.context), default=0) - min((r.track for r in guide), default=0) + 1
+    return [
+        replace(
+            region,
+            track=region.track + above,
+            length=min(region.length, start - region.position),
+            fade_out=region.fade_out if region.end <= start else 0,
+        )
+        for region in guide
+        if region.position < start
+    ]
+
+
+def prepare(
+    asked: Request, model: SongModel, home: Home, cache: ArrayCache, takes_done: int, progress: Progress
+) -> Plan:
+    settings, spec, stores = asked.settings, model.spec, Stores(home.takes)
+    near = list({store.root: store for store in (stores.of(asked.project), stores.home)}.values())
+    ancestors = find_ancestors(asked.context, asked.rate_hz, near)
+    varied = find_ancestors(asked.starting_regions, asked.rate_hz, near)
+    parent = parent_of(asked, ancestors)
+    origin = parent_of(asked, varied) or parent
+    request = inherit(asked, origin)
+    lead_in = _lead_in(request)
+    if request.guide and request.guide.use == "lead_in" and not lead_in:
+        progress.note(["The guide plays nothing before the range, so it is no lead-in. Use it as the start."])
+    layout = lay_out(replace(request, context=request.context + lead_in), model)
+    has_audio = bool((layout.covered & layout.in_windows).any())
+    request, tempo_notes = _with_tempo(request, spec, has_audio, bool(asked.beats_s))
+    progress.note(layout.notes + tempo_notes)
+
+    steps = settings.steps or max(4, round(spec.steps * _SHARE_OF_STEPS[settings.quality]))
+    first, take_steps = layout.windows[0], (steps - 1) * len(layout.windows)
+    step_s = 2 * model.pass_s(first.frames, first.long)
+    progress.expect_steps(take_steps * settings.takes, take_steps * takes_done, step_s)
+    progress.stage("listening")
+    stored = origin.arrays if origin and origin.take.codec_id == model.codec_id else None
+    heard = replace(request, context=request.context + lead_in)
+    style = choose_style(heard, stored.style if stored else None, layout, model, cache, home.styles)
+    progress.note(style.notes)
+    return Plan(request, heard, model, layout, ancestors + varied, origin and origin.take.id, style, steps)

@@ -1,0 +1,56 @@
+"""Run a job to its end: on the daemon if there is one, else in this process."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ..model.catalog import DEFAULT_MODEL
+from ..sessions.request import Request
+from .client import Client
+from .config import read_config
+from .display import progress_bar, say
+from .home import Home
+from .protocol import Job, Priority, Submit, new_id
+
+if TYPE_CHECKING:
+    from .pipeline.runner import Pipeline
+
+
+@cache
+def _own_pipeline(home: Home, cache_mb: int) -> "Pipeline":
+    from .pipeline.runner import Pipeline
+
+    return Pipeline(home, cache_mb)
+
+
+def run_here(request: Request, home: Home, report: Callable[[Job], None] = lambda _: None) -> Job:
+    from .admission import admit
+
+    config = read_config(home)
+    admitted = admit(Submit(request), True, config, home)
+    return _own_pipeline(home, config.cache_mb).run(Job(new_id()), admitted, report)
+
+
+def _run_once(request: Request, home: Home, priority: Priority, show: Callable[[Job], None]) -> Job:
+    client = Client(home)
+    if not client.is_running():
+        return run_here(request, home, show)
+    handle = client.start(Submit(request, priority=priority))
+    try:
+        return handle.wait(show)
+    except KeyboardInterrupt:
+        handle.cancel()
+        raise
+
+
+def run_request(request: Request, home: Home, priority: Priority = "interactive") -> Job:
+    """With a progress bar. Model files that turn out to be missing are downloaded."""
+    while True:
+        with progress_bar() as show:
+            job = _run_once(request, home, priority, show)
+            show(job)
+        if not job.missing_parts:
+            return job
+        from ..model.download import download
+
+        download(job.missing_parts, home.models / DEFAULT_MODEL, say)

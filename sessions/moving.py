@@ -1,0 +1,37 @@
+"""Point a take's record at its files after the project was moved, copied or unpacked elsewhere."""
+
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import msgspec
+
+from .take import Take
+
+_PATH_FIELDS = ("path", "output", "project")
+
+
+def relocated(take: Take, store_root: Path) -> Take:
+    first = take.pieces[0].path
+    if Path(first).parent == store_root / take.id:
+        return take
+    # A Windows path splits at both kinds of slash, so this reads records from any system.
+    old_root = PureWindowsPath(first).parent.parent
+
+    def moved(text: str) -> str:
+        path = PureWindowsPath(text)
+        if path.is_relative_to(old_root):
+            return str(store_root.joinpath(*path.relative_to(old_root).parts))
+        if path.is_relative_to(old_root.parent):
+            beside = store_root.parent.joinpath(*path.relative_to(old_root.parent).parts)
+            return str(beside) if beside.exists() else text
+        return text
+
+    def walk(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            # Copying changes a file's time.
+            return {key: walk(item, key) for key, item in value.items() if key != "modified_ns"}
+        if isinstance(value, list):
+            return [walk(item) for item in value]
+        return moved(value) if name in _PATH_FIELDS and isinstance(value, str) else value
+
+    return msgspec.convert(walk(msgspec.to_builtins(take)), Take)

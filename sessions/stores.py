@@ -1,0 +1,60 @@
+"""Which take store serves which project."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from .errors import SessionError
+from .take import Take
+from .takes import TakeStore
+
+PROJECT_FOLDER = "Punchin Takes"
+
+
+class Stores:
+    """The home store holds takes that have no project, and lists the projects' stores."""
+
+    def __init__(self, home_root: Path) -> None:
+        self.home = TakeStore(home_root)
+
+    def of(self, project: str | Path | None) -> TakeStore:
+        if project is None:
+            return self.home
+        path = Path(project)
+        if not (path.is_absolute() and path.exists()):
+            raise SessionError(f"There is no project at {path}. Save the project, and give its full path.")
+        return TakeStore((path if path.is_dir() else path.parent) / PROJECT_FOLDER)
+
+    def remember(self, store: TakeStore) -> None:
+        """So that a take's id is enough to find it."""
+        if store.root != self.home.root:
+            with self.home.index() as index:
+                index.execute("INSERT OR REPLACE INTO projects VALUES (?)", (str(store.root),))
+
+    def all(self) -> list[TakeStore]:
+        """Projects come in the order they were last used in, so a copy in use goes before its original."""
+        roots = self.home.rows("SELECT root FROM projects ORDER BY rowid DESC")
+        return [self.home, *(TakeStore(Path(root)) for (root,) in roots)]
+
+    def find(self, take_id: str, project: str | Path | None = None) -> tuple[TakeStore, Take]:
+        for store in [self.of(project), *self.all()]:
+            if take := store.get(take_id):
+                return store, take
+        raise SessionError(f"There is no take {take_id[:40]}. If its project has moved, name the project.")
+
+    def prunable(self, store: TakeStore, older_than_days: float | None) -> list[Take]:
+        """Rejected takes, and old ones with no verdict, unless a take that stays was made from them."""
+
+        def is_unwanted(take: Take) -> bool:
+            age_days = (datetime.now(UTC) - datetime.fromisoformat(take.created)).total_seconds() / 86400
+            is_old = older_than_days is not None and age_days >= older_than_days
+            return not take.placed and take.verdict != "kept" and (take.verdict != "none" or is_old)
+
+        here = store.list()
+        unwanted = {take.id: take for take in here if is_unwanted(take)}
+        staying = [take for take in here if take.id not in unwanted]
+        staying += [take for other in self.all() if other.root != store.root for take in other.list()]
+        while staying:
+            sources = [source for region in staying.pop().request.regions for source in region.sources]
+            needed = {Path(source.path).parent.name for source in sources}
+            staying += [unwanted.pop(take_id) for take_id in needed & unwanted.keys()]
+        return list(unwanted.values())
