@@ -1,0 +1,11 @@
+BEGIN TRANSACTION;
+CREATE TABLE files (bytes INTEGER, sha256 TEXT, take_id TEXT, position INTEGER);
+INSERT INTO "files" VALUES(9680,'fe8a06cb27078f3f42b80b5fd5eba839560e418348fc32c817af5f3fe68d2c31','0a1b2c3d4e',0);
+INSERT INTO "files" VALUES(6480,'986f932d62953d6ca71cfb55890deee64a602bd235cb02dff543fc1b8ef008c0','5f6a7b8c9d',2400);
+INSERT INTO "files" VALUES(12044,'41af8659c37c716963037c09078ebde7116a2fa907a498c95ff87881be0031f8','5f6a7b8c9d',0);
+CREATE TABLE takes (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+INSERT INTO "takes" VALUES('0a1b2c3d4e','{"id":"0a1b2c3d4e","created":"2027-01-02T09:37:06+00:00","request":{"spans":[{"start":0,"end":2400}],"rate_hz":8000,"channels":1,"context":[],"lyrics":[{"start_s":0,"text":"Go"}],"styles":[{"type":"text","text":"rock"}],"beats_s":[0.0,0.6],"settings":{"model":"sketch","seed":7,"steps":4,"quality":"standard","precision":null,"device":null},"output":null},"pieces":[{"path":"/old/home/takes/0a1b2c3d4e/0a1b2c3d4e-1.wav","position":0,"length":2400}],"parent_id":null,"codec_id":"d33ffb69dd4dc4e1"}');
+INSERT INTO "takes" VALUES('5f6a7b8c9d','{"id":"5f6a7b8c9d","created":"2027-01-02T09:37:06+00:00","request":{"spans":[{"start":2400,"end":4000}],"rate_hz":8000,"channels":1,"context":[{"sources":[{"path":"/old/home/takes/0a1b2c3d4e/0a1b2c3d4e-1.wav","channel":null,"modified_ns":null}],"position":0,"length":2400,"offset":0,"gain":1.0,"opaque":true}],"lyrics":[{"start_s":0.0,"text":"Go"}],"styles":[],"beats_s":[0.0,0.6],"settings":{"model":"sketch","seed":7,"steps":4,"quality":"standard","precision":null,"device":null},"output":{"path":"/old/song.wav","subtype":"PCM_24","overwrite":false}},"pieces":[{"path":"/old/home/takes/5f6a7b8c9d/5f6a7b8c9d-1.wav","position":2400,"length":1600}],"parent_id":"0a1b2c3d4e","codec_id":"d33ffb69dd4dc4e1"}');
+CREATE INDEX files_by_size ON files (bytes);
+COMMIT;
+PRAGMA user_version = 1;
