@@ -1,7 +1,71 @@
 """export."""
 
-from .options import Commands
+import argparse
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from ...sessions.errors import SessionError
+from ..home import Home
+from .options import Commands, add_command
+from .output import print_json, say
+from .timeline import add_tempo_options, read_timeline
+
+_DAY_S = 24 * 3600
+
+
+def start_time(text: str) -> float:
+    if timecode := re.fullmatch(r"\s*(\d\d?):([0-5]\d):([0-5]\d)(?::00)?\s*", text):
+        hours, minutes, seconds = map(int, timecode.groups())
+        start_s = 3600 * hours + 60 * minutes + seconds
+    else:
+        start_s = float(text) if re.fullmatch(r"\s*\d+(\.\d+)?\s*", text) else _DAY_S
+    if start_s >= _DAY_S:
+        raise argparse.ArgumentTypeError(
+            "write it as 01:00:00:00, or in seconds if it has frames or the timecode drops them; under a day"
+        )
+    return start_s
+
+
+def _export(args: argparse.Namespace) -> None:
+    from ...sessions.projects.from_takes import tempo_of, with_takes
+    from ...sessions.projects.project import Project
+    from ...sessions.projects.write import Ledger, write_project
+    from ...sessions.stores import Stores
+    from ...sessions.tempo import TempoMap
+
+    if not (args.takes or args.project):
+        raise SessionError("Name some takes, or the --project whose takes to export.")
+    home, timeline = Home.find(), read_timeline(args, with_lyrics=False)
+    stores = Stores(home.takes)
+    if args.takes:
+        takes = [stores.find(take_id, timeline.path)[1] for take_id in dict.fromkeys(args.takes)]
+    else:
+        takes = [take for take in stores.of(timeline.path).list()[::-1] if take.verdict != "discarded"]
+    if not takes:
+        raise SessionError(f"{args.project} has no takes beside it. Name takes by their ids instead.")
+    if not (project := timeline.project):
+        if not (tempo := tempo_of(takes)):
+            say("Note: these takes have no tempo, so the export is at 120 BPM. Pass --bpm or --project.")
+        project = Project(tempo or TempoMap.steady(120))
+    start_s = project.start_s if args.start is None else args.start
+    project = with_takes(replace(project, rate_hz=takes[-1].request.rate_hz, start_s=start_s), takes)
+    out = args.out.expanduser().absolute()
+    pair = {".wav": ".mid", ".mid": ".wav"}.get(out.suffix.lower())
+    ledger = Ledger(home.root / "exports", args.overwrite)
+    inputs = [Path(timeline.path)] if timeline.path else []
+    files = write_project(project, out, [out.suffix, pair] if pair else [out.suffix], ledger, inputs)
+    if args.json:
+        print_json({"files": [str(file) for file in files], "takes": [take.id for take in takes]})
+    else:
+        print(*files, sep="\n")
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    parser = add_command(commands, "export", _export, "write takes as a project for any DAW")
+    add = parser.add_argument
+    add("takes", nargs="*", metavar="TAKE", help="ids, the later on top; the default is all of --project's")
+    add("--out", type=Path, required=True, help="a .dawproject, a .rpp, or a .wav with a .mid beside it")
+    add("--overwrite", action="store_true", help="replace files even if Punchin did not make them")
+    add("--start", type=start_time, help="the session's clock at bar 1, such as 01:00:00:00")
+    add_tempo_options(parser)
