@@ -7,7 +7,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
@@ -131,6 +131,14 @@ class TempoMap:
             tempos.append(Tempo(quarter, bpm, ramps))
             now_s = at_s
         return cls(tempos)
+
+    def from_bar(self, bar: int) -> "TempoMap":
+        """The rest of the map, with that bar as bar 1."""
+        start = self.bar_quarter(bar)
+        ramps = self.tempos[_last_at(self._tempo_quarters, start)].ramps
+        tempos = [replace(each, quarter=each.quarter - start) for each in self.tempos if each.quarter > start]
+        meters = [replace(each, quarter=max(0, each.quarter - start)) for each in self.meters]
+        return TempoMap([Tempo(0, self.bpm_at(start), ramps), *tempos], meters)
 
     def stepped(self) -> "TempoMap":
         """For formats without ramps: each becomes a stair that keeps the time of every sixteenth note."""

@@ -10,6 +10,7 @@ from ...model.errors import ModelError
 from ...sessions.errors import SessionError
 from ..protocol import BridgeError
 from . import (
+    arrange,
     conform,
     demo,
     doctor,
@@ -35,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (
         demo,
         generate,
+        arrange,
         takes,
         lyrics,
         styles,

@@ -1,0 +1,90 @@
+"""Make a song section by section, redoing only what has changed.
+
+song = Song(bpm=100, style="folk")
+song.section("Verse", 8, lyrics="Paper boats on the river")
+song.arrange("song.wav")
+"""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..sessions.arrangement import arrangement_of
+from ..sessions.arrangement_state import read_records
+from ..sessions.arrangement_table import Table, read_tables
+from ..sessions.errors import SessionError
+from ..sessions.projects.write import Ledger
+from ..sessions.stores import Stores
+from .arrange_build import build
+from .arrange_plan import Plan
+from .arrange_report import Report, report_of
+from .display import say
+from .home import Home
+from .protocol import BridgeError
+
+
+class Song:
+    """Takes the keys of a song file. File names count from `folder`, and the takes are kept there."""
+
+    def __init__(self, folder: str | Path = ".", **keys: Any) -> None:
+        self._folder, self._table = Path(folder).expanduser().absolute(), Table("The song", keys)
+        self._sections: list[Table] = []
+        self._file: Path | None = None
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Song":
+        song = cls(Path(path).parent)
+        song._file, (song._table, song._sections) = Path(path), read_tables(Path(path))
+        return song
+
+    def section(self, name: str | None = None, bars: int | None = None, **keys: Any) -> "Song":
+        """Add one at the end."""
+        source = f"Section {len(self._sections) + 1}" + (f" ({name})" if name else "")
+        self._sections.append(Table(source, {"name": name, "bars": bars, **keys}))
+        return self
+
+    def override(self, **keys: Any) -> "Song":
+        """Set these for the whole song, whatever its sections say."""
+        values = Table("The song", keys).values
+        for table in (self._table, *self._sections):
+            table.values = {key: value for key, value in table.values.items() if key not in values}
+        self._table.values |= values
+        return self
+
+    def arrange(
+        self,
+        out: str | Path,
+        *,
+        dry_run: bool = False,
+        redo: Collection[str] = (),
+        overwrite: bool = False,
+        start_s: float = 0,
+    ) -> Report:
+        """Write the mix to `out`, and a DAW project beside it. `redo` names sections to make anew."""
+        out, home = Path(out).expanduser().absolute(), Home.find()
+        if out.suffix.lower() != ".wav":
+            raise SessionError(f"The mix is a WAV file. End the name {out.name} with .wav.")
+        song = arrangement_of(self._table, self._sections, self._folder)
+        root = Stores(home.takes).of(song.folder).root
+        state = root / f"{(self._file or out).stem}.arrangement.json"
+        redo = [redo] if isinstance(redo, str) else redo
+        if dry_run:
+            plan = Plan(song, read_records(state), home, redo)
+            _say_notes(plan.notes)
+            return Report([report_of(step, song) for step in plan.steps], [])
+        root.mkdir(exist_ok=True)
+        try:
+            with FileLock(state.with_suffix(".lock"), timeout=0):
+                plan = Plan(song, read_records(state), home, redo)
+                _say_notes(plan.notes)
+                files = build(plan, state, out, Ledger(root / "exports", overwrite), home, start_s)
+        except Timeout as error:
+            raise BridgeError("Another run is making this song. Wait for it to end.") from error
+        return Report([report_of(step, song) for step in plan.steps], [str(file) for file in files])
+
+
+def _say_notes(notes: Sequence[str]) -> None:
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")

@@ -1,0 +1,56 @@
+"""A section's lyrics, laid on its bars."""
+
+from msgspec.structs import replace
+
+from ..model.spec import ModelSpec
+from ..sessions.arrangement import Section
+from ..sessions.arrangement_state import Record, SungLine
+from .pipeline.fit import Fit, fit_row, line_problems
+from .pipeline.words import lay_sheet
+
+
+class Words:
+    """Refuses what would not be sung, and notes what may not be heard as written."""
+
+    def __init__(self, section: Section, spec: ModelSpec, must_be_singable: bool = True) -> None:
+        sheet, settings, end_s = section.sheet(), section.settings, section.bar_lines_s[-1]
+        if settings.voice == "none" and sheet.line_count:
+            sheet.note(
+                sheet.passages[0].number, 'voice = "none" asks for no singing, so these lyrics are not used.'
+            )
+            sheet.passages.clear()
+        rows = lay_sheet(sheet, spec, settings.english, section.tempo, 0, end_s)
+        rows = [row for row in rows if row.start_s < end_s - 1e-3]
+        typed = [words for passage in sheet.passages for words in passage.lines]
+        if (sung := sum(bool(row.text) for row in rows)) < len(typed):
+            numbers = {row.number for row in rows if row.text}
+            words = next((each for each in typed if each.number not in numbers), typed[sung])
+            raise sheet.error(
+                words.number,
+                f'"{words.text}" does not fit in the {section.bars} bars of {section.name}. '
+                "Give it more bars or fewer lines; positions count from the section's start.",
+            )
+        ends_s = [*(row.start_s for row in rows[1:]), end_s]
+        self._fits: list[Fit] = [
+            fit_row(row, spec, settings.english, next_s - row.start_s)
+            for row, next_s in zip(rows, ends_s, strict=False)
+        ]
+        self._is_free = not any(p.start_s is not None or p.bar_and_beat or p.bars for p in sheet.passages)
+        self.notes = sheet.notes
+        for fit in self._fits if must_be_singable else []:
+            if fit.refusal:
+                raise sheet.error(fit.row.number, fit.refusal)
+            self.notes += [sheet.at(fit.row.number, problem) for problem in line_problems(fit)]
+
+    @property
+    def lines(self) -> list[SungLine]:
+        return [SungLine(fit.row.start_s, fit.row.text, " ".join(fit.phonemes)) for fit in self._fits]
+
+    def lines_over(self, before: Record) -> list[SungLine]:
+        """Untimed lines stay where they were if they fit there, so that a longer one moves no others."""
+        if not self._is_free or len(before.lines) != len(self._fits):
+            return self.lines
+        edges_s = [*(line.start_s for line in before.lines), before.bar_lines_s[-1]]
+        if any(fit.size.least_s > b - a for fit, a, b in zip(self._fits, edges_s, edges_s[1:], strict=False)):
+            return self.lines
+        return [replace(line, start_s=start_s) for line, start_s in zip(self.lines, edges_s, strict=False)]

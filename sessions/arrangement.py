@@ -1,0 +1,163 @@
+"""A song as its author describes it: a tempo map, and sections in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, structs
+
+from .arrangement_table import Table
+from .lyrics import parse_sheet
+from .lyrics.sheet import Sheet
+from .request import MAX_FILL_S, MIN_SPAN_S, Name, Settings, Span
+from .tempo import Meter, Tempo, TempoMap
+
+MAX_SECTIONS = 200
+MAX_SONG_S = 3600
+DawFormat = Literal["dawproject", "rpp", "mid"]
+
+_Bpm = Annotated[float, Meta(ge=20, le=400)]
+_Bars = Annotated[int, Meta(ge=1, le=2000)]
+_SOUND = ("style", "avoid", "guide", "start_from", "amount", *Settings.__struct_fields__)
+_GIVEN = ("audio", "take", "repeat")
+_SONG_KEYS = ("title", "bpm", "meter", "rate", "channels", "daw", *_SOUND)
+_SECTION_KEYS = ("name", "bars", "lyrics", "bpm", "bpm_end", "meter", *_GIVEN, *_SOUND)
+_WORDS_OF_OURS = ("quality", "precision", "device", "voice", "english", "daw")
+_RAMP_END_QUARTERS = 1e-9  # a ramp reaches its goal just before the next section sets its own tempo
+
+
+@dataclass(frozen=True)
+class Section:
+    table: Table
+    song: Table
+    name: str
+    first_bar: int
+    bars: int
+    span: Span
+    tempo: TempoMap  # with the section's first bar as bar 1
+    repeats: int | None  # the index of an earlier section
+
+    def table_for(self, key: str) -> Table:
+        """A section's key stands in for the song's."""
+        return self.table if key in self.table.values else self.song
+
+    def get(self, key: str, kind: Any, default: Any = None) -> Any:
+        return self.table_for(key).get(key, kind, default)
+
+    @property
+    def samples(self) -> int:
+        return self.span.end - self.span.start
+
+    @property
+    def bar_lines_s(self) -> list[float]:
+        return [self.tempo.bar_seconds(bar + 1) for bar in range(self.bars + 1)]
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{f.name: self.get(f.name, f.type, f.default) for f in structs.fields(Settings)})
+
+    def sheet(self) -> Sheet:
+        lyrics = self.table.get("lyrics", str | list[str], "")
+        text = lyrics if isinstance(lyrics, str) else "\n".join(lyrics)
+        # The blank rows make its line numbers those of the song file.
+        return parse_sheet("\n" * (self.table.text_lines.get("lyrics", 1) - 1) + text, self.table.source)
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    sections: list[Section]
+    tempo: TempoMap
+    rate_hz: int
+    channels: Literal[1, 2]
+    daw_formats: list[DawFormat]
+    folder: Path  # file names count from here, and the takes are kept here
+
+    def path(self, typed: str) -> Path:
+        return (self.folder / Path(typed).expanduser()).absolute()
+
+
+def same_times(ours_s: Sequence[float], theirs_s: Sequence[float]) -> bool:
+    return len(ours_s) == len(theirs_s) and all(
+        abs(a - b) < 1e-5 for a, b in zip(ours_s, theirs_s, strict=True)
+    )
+
+
+def _tidy(table: Table, keys: Sequence[str], what: str) -> None:
+    table.allow(keys, what)
+    for key in _WORDS_OF_OURS:
+        if isinstance(table.values.get(key), str):
+            table.values[key] = table.values[key].strip().lower()
+
+
+def _outline(tables: Sequence[Table]) -> list[tuple[str, int, int | None]]:
+    """Each section's name and bars, and which one it repeats."""
+    outline: list[tuple[str, int, int | None]] = []
+    for table in tables:
+        _tidy(table, _SECTION_KEYS, "a section")
+        if len(given := [key for key in _GIVEN if key in table.values]) > 1:
+            raise table.error(given[1], f"a section cannot have both {given[0]} and {given[1]}. Remove one.")
+        name, bars, index = f"Section {len(outline) + 1}", None, None
+        if wanted := table.get("repeat", Name):
+            table.allow(
+                ("name", "bars", "bpm", "bpm_end", "meter", "repeat"), "a repeat is an exact copy, and"
+            )
+            earlier = [i for i, each in enumerate(outline) if each[0].casefold() == wanted.strip().casefold()]
+            if not earlier:
+                raise table.error(
+                    "repeat", f'no section named "{wanted}" comes before this. Name one that does.'
+                )
+            name, bars, _ = outline[index := earlier[-1]]
+        if not (bars := table.get("bars", _Bars, bars)):
+            raise table.error("bars", "this section has no length. Add one, such as bars = 8.")
+        outline.append((table.get("name", Name, name).strip(), bars, index))
+    return outline
+
+
+def _tempo(tables: Sequence[Table], bar_counts: Sequence[int]) -> TempoMap:
+    """A tempo or meter holds until another is given."""
+    tempos, meters, quarter = [Tempo(0, 120)], [Meter(0)], 0.0
+    for table, bars in zip(tables, bar_counts, strict=True):
+        if meter := table.get("meter", str):
+            with table.blaming("meter"):
+                meters.append(Meter.parse(meter, quarter))
+        start, quarter = quarter, quarter + bars * meters[-1].quarters_per_bar
+        bpm, goal = table.get("bpm", _Bpm, tempos[-1].bpm), table.get("bpm_end", _Bpm)
+        if goal:
+            tempos += [Tempo(start, bpm, ramps=True), Tempo(quarter - _RAMP_END_QUARTERS, goal)]
+        elif bpm != tempos[-1].bpm:
+            tempos.append(Tempo(start, bpm))
+    return TempoMap(tempos, meters)
+
+
+def arrangement_of(song: Table, tables: Sequence[Table], folder: Path) -> Arrangement:
+    _tidy(song, _SONG_KEYS, "a song")
+    if not 1 <= len(tables) <= MAX_SECTIONS:
+        raise song.error("", f"a song has from 1 to {MAX_SECTIONS} sections, and this has {len(tables)}.")
+    rate_hz = song.get("rate", Annotated[int, Meta(ge=8000, le=384000)], 44100)
+    outline = _outline(tables)
+    tempo = _tempo([song, *tables], [0, *(bars for _, bars, _ in outline)])
+    sections: list[Section] = []
+    bar = 1
+    for table, (name, bars, repeats) in zip(tables, outline, strict=True):
+        span = tempo.span(bar, bar + bars - 1, rate_hz)
+        section = Section(table, song, name, bar, bars, span, tempo.from_bar(bar), repeats)
+        if not MIN_SPAN_S <= (length_s := section.samples / rate_hz) <= MAX_FILL_S:
+            limits = f"from {MIN_SPAN_S} to {MAX_FILL_S} s"
+            raise table.error(
+                "bars", f"a section lasts {limits}, and this {length_s:.1f} s. Change its bars."
+            )
+        if span.end > MAX_SONG_S * rate_hz:
+            raise table.error("bars", f"the song runs past {MAX_SONG_S // 60} minutes here. Split it.")
+        if repeats is not None and not same_times(
+            section.bar_lines_s, sections[repeats].bar_lines_s[: bars + 1]
+        ):
+            raise table.error(
+                "repeat",
+                "a repeat needs the tempo and meter of what it copies, and no more bars. Set them here.",
+            )
+        sections.append(section)
+        bar += bars
+    is_list = isinstance(song.values.get("daw"), list)
+    formats = song.get("daw", list[DawFormat]) if is_list else [song.get("daw", DawFormat, "dawproject")]
+    return Arrangement(sections, tempo, rate_hz, song.get("channels", Literal[1, 2], 2), formats, folder)
