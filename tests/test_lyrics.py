@@ -1,20 +1,38 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from helpers import shared
+from hypothesis import given, strategies
 
 from punchin.sessions.errors import SessionError
-from punchin.sessions.lyrics import read_lyrics
+from punchin.sessions.lyrics import parse_lrc, parse_sheet, read_lyrics
+from punchin.sessions.lyrics.lrc import format_lrc
+from punchin.sessions.lyrics.sheet import Row
 from punchin.sessions.request import Line
 
 CLEAN = "[00:01.50]Slow river\n[01:02.00]Take me home\n"
 LINES = [Line(1.5, "Slow river"), Line(62, "Take me home")]
+SRT = "1\n00:00:01,500 --> 00:00:04,000\nSlow river\n\n2\n00:01:02,000 --> 00:01:05,000\nTake me home\n"
+VTT = """WEBVTT - a song
+
+NOTE not to be sung,
+nor this
+
+first
+00:01.500 --> 00:04.000 align:start
+<v Ann>♪ Slow <00:02.000><c>river</c> ♪
+
+01:02.000 --> 01:05.000
+Take&nbsp;me
+home
+"""
 
 
-def lyrics(data):
+def lyrics(data, encoding=None):
     Path("song.lrc").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return read_lyrics(Path("song.lrc"))
+    return read_lyrics(Path("song.lrc"), encoding)
 
 
 @pytest.mark.parametrize(
@@ -29,6 +47,17 @@ def lyrics(data):
         "[1:02]Take  me\u00a0home \n [0:01.5] Slow river",
         "[00:01.500]<00:01.50>Slow <00:02.00>river\n[00:30.00]\n[01:02:00]Take me home",
         "[offset:+500]\n[00:02.00]Slow river\n[01:02.50]Take me home",
+        "[ OFFSET : -500 ]\n[00:01]Slow river[00:03.00]\n[00:01:01.50]Take me home",
+        "[00:01.50]Slow [00:02.00]river[00:03.00]\n<01:02.00>Take <01:03.00>me home",
+        "[00:00.00]作曲 : 无名\n[00:00.50]Lyrics by: Ann\n" + CLEAN + "[01:10.00][Instrumental]",
+        CLEAN.replace("]", "][bar 9]"),
+        SRT,
+        "\ufeffMy Song\r\n\r\n" + SRT.replace("\n", "\r\n").replace(",", "."),
+        SRT.replace("\n", "\n\n"),
+        SRT.replace("\n\n", "\n"),
+        SRT.replace("Slow river", "{\\an8}<i>Slow\nriver</i>") + "\n3\n00:02:00,000 --> 00:02:01,000\n\n",
+        VTT,
+        VTT.replace("WEBVTT", "webvtt"),
     ],
 )
 def test_files_as_people_save_them(text):
@@ -38,6 +67,52 @@ def test_files_as_people_save_them(text):
 def test_rows_that_might_have_been_lyrics_are_named(caplog):
     assert lyrics("My Song\n[00:01.00]Break\n[00:02.00]Break.") == [Line(2, "Break.")]
     assert all(part in caplog.text for part in ('line 1: "My Song"', 'line 2: "Break"'))
+
+
+def test_what_is_not_sung_is_named():
+    sheet = parse_sheet("[ti:Mine]\n#1 fan\n[00:01.00]Go [on then]\n[00:02.00]Composer: Ann", "a")
+    assert [note.split('"')[:2] for note in sheet.notes] == [
+        ["a, line 2: ", "#1 fan"],
+        ["a, line 3: ", "[on then]"],
+        ["a, line 4: ", "Composer: Ann"],
+    ]
+
+
+def test_an_encoding_is_taken_on_request():
+    assert lyrics("[00:01.00]月光".encode("gbk"), "gbk") == [Line(1, "月光")]
+    assert lyrics(CLEAN.encode("utf-16"), "UTF-16") == LINES
+    with pytest.raises(SessionError, match="not a known encoding"):
+        lyrics(CLEAN, "ansi-ish")
+
+
+@given(strategies.lists(strategies.integers(0, 40_000_000), max_size=5))
+def test_lrc_is_read_back_as_written(times_ms):
+    rows = [Row(ms / 1000, "Slow river", 1) for ms in sorted(times_ms)]
+    assert [round(1000 * line.start_s) for line in parse_lrc(format_lrc(rows), "a")] == sorted(times_ms)
+
+
+PIECES = [
+    "\n",
+    "\n",
+    " ",
+    "la",
+    "[",
+    "]",
+    "[00:01.00]",
+    "[bar 2]",
+    "[Chorus]",
+    "[Solo]",
+    "(x2)",
+    "1",
+    "#",
+    ":",
+]
+
+
+@given(strategies.lists(strategies.sampled_from([*PIECES, "00:01.000 --> 00:02.000", "WEBVTT"])))
+def test_any_text_gives_a_sheet_or_a_message(pieces):
+    with suppress(SessionError):
+        assert all(words.text for each in parse_sheet("".join(pieces), "a").passages for words in each.lines)
 
 
 def test_several_stamps_repeat_a_line():
@@ -54,6 +129,16 @@ def test_several_stamps_repeat_a_line():
         (CLEAN.replace("\n", " "), "line 1.*new line"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("[00:01.00]" + "la " * 200, "line 1.*500 characters"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+        ("[00:01.00]Café".encode("cp1252"), "--encoding"),
+        ("[offset:half]\n" + CLEAN, "line 1.*milliseconds"),
+        ("[9999:00.00]Late", "line 1.*12 hours"),
+        ("0:12.5 Slow river", r"line 1.*\[00:12.50\]"),
+        ("[bar nine]Slow river", r"line 1.*\[bar 9\]"),
+        (SRT.replace("00:01:02,000", "00:0l:02,000"), "line 6.*cue's times"),
+        (SRT + "\nOne more line", "line 9.*in no cue"),
+        ("{\\rtf1 Slow river}", "plain text"),
+        (CLEAN * 1001, "line 2001.*limit"),
         (CLEAN * 30000, "too large"),
     ],
     ids=lambda value: repr(value[:16]),
@@ -72,3 +157,14 @@ def test_command(punchin):
 def test_the_authors_example():
     path = shared("samples/lyrics/eg_en.lrc")
     assert len(read_lyrics(path)) == len(path.read_text(encoding="utf-8").strip().splitlines())
+
+
+def test_one_song_in_two_formats():
+    lines = read_lyrics(shared("samples/lyrics/auld-lang-syne.elrc"))
+    assert len(lines) == 24
+    assert lines == read_lyrics(shared("samples/lyrics/auld-lang-syne.srt"))
+
+
+def test_a_credit_followed_by_prose():
+    with pytest.raises(SessionError, match=r"line 2.*needs a time stamp"):
+        read_lyrics(shared("samples/lyrics/bom-test.lrc"))

@@ -30,7 +30,7 @@ def _g2p() -> Any:
         raise ModelError(
             "The g2p_en front end is not installed. Install Punchin with its g2p extra, or use espeak."
         ) from error
-    vars(g2p).update(cmudict=cmudict, pos_tag=_tag)
+    g2p.cmudict, g2p.pos_tag = cmudict, _tag
     with warnings.catch_warnings(action="ignore"):  # it leaves a file open
         return g2p.G2p()
 
