@@ -20,9 +20,8 @@ def sounds(text: str, front_end: str) -> str:
 def report(title: str, texts: list[str]) -> None:
     espeak, g2p_en = ([sounds(text, front_end) for text in texts] for front_end in ("espeak", "g2p_en"))
     same = sum(a == b for a, b in zip(espeak, g2p_en, strict=True)) / len(texts)
-    print(
-        f"{len(texts)} {title}: {1 - jiwer.wer(espeak, g2p_en):.1%} of phonemes agree, {same:.1%} are the same throughout"
-    )
+    agreeing = 1 - jiwer.wer(espeak, g2p_en)
+    print(f"{len(texts)} {title}: {agreeing:.1%} of phonemes agree, {same:.1%} are the same throughout")
 
 
 if __name__ == "__main__":

@@ -70,10 +70,10 @@ def test_rows_that_might_have_been_lyrics_are_named(caplog):
 
 
 def test_what_is_not_sung_is_named():
-    sheet = parse_sheet("[ti:Mine]\n#1 fan\n[00:01.00]Go [on then]\n[00:02.00]Composer: Ann", "a")
+    sheet = parse_sheet("[ti:Mine]\n#1 fan\n[00:01.00]Go [break free]\n[00:02.00]Composer: Ann", "a")
     assert [note.split('"')[:2] for note in sheet.notes] == [
         ["a, line 2: ", "#1 fan"],
-        ["a, line 3: ", "[on then]"],
+        ["a, line 3: ", "[break free]"],
         ["a, line 4: ", "Composer: Ann"],
     ]
 
@@ -138,6 +138,8 @@ def test_several_stamps_repeat_a_line():
         (SRT.replace("00:01:02,000", "00:0l:02,000"), "line 6.*cue's times"),
         (SRT + "\nOne more line", "line 9.*in no cue"),
         ("{\\rtf1 Slow river}", "plain text"),
+        ("[Solo x99]\n" * 99, "line 41.*limit"),
+        ("\n" * 30000, "rows"),
         (CLEAN * 1001, "line 2001.*limit"),
         (CLEAN * 30000, "too large"),
     ],

@@ -46,6 +46,7 @@ def request(start_s, end_s, song_s=None, **fields):
         "\ufeff" + SONG.replace("\n", "\r\n"),
         "\n\n" + SONG.replace("\n", " \n\n"),
         SONG.upper(),
+        SONG.replace("[Verse 1]", "Verse One").replace("[Chorus]", "---\n**Chorus**"),
         "Kettle Song\n" + SONG,
         "Kettle Song\nby Ann\n\n" + SONG,
         "Kettle Song\n\n" + SONG.removeprefix("[Verse 1]\n"),
@@ -216,3 +217,15 @@ def test_the_result_is_written_back(punchin, name):
     assert Path(name).read_bytes() == written
     assert "[Instrumental]" in punchin(f"lyrics a.txt --out {name} --overwrite").out
     assert Path(name).read_bytes() != written
+
+
+def test_the_command_takes_ranges_and_a_project_s_tempo(punchin):
+    def bars(options):
+        return [row["bar"] for row in json.loads(punchin(f"lyrics a.txt --json {options}").out)]
+
+    Path("a.txt").write_text(FOUR)
+    assert bars("--bpm 90 --meter 3/4 --bars 9-16 --out waltz.mid") == [9, 11, 13, 15]
+    assert bars("--project waltz.mid --bars 9-16") == [9, 11, 13, 15]
+    assert bars("--range 0:08-0:24") == [5, 7, 9, 11]
+    assert bars("--seconds 32") == [1, 5, 9, 13]
+    assert "at most 600 s" in punchin("lyrics a.txt --range 0-700", code=1).err

@@ -110,7 +110,7 @@ OFFLINE = """
 import json, sys
 
 def refuse(event, _):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto", "urllib.Request"):
+    if event.startswith(("socket.connect", "socket.getaddr", "socket.gethostby", "socket.send", "urllib.")):
         tried.append(event)
         raise OSError("no network")
 

@@ -15,11 +15,12 @@ from ...sessions.files import replacing
 from ...sessions.lyrics import read_sheet
 from ...sessions.lyrics.lrc import format_lrc
 from ...sessions.lyrics.sheet import Row, Sheet, sung_lines
-from ...sessions.request import MAX_FILL_S, MIN_SPAN_S, English, Request, Span
+from ...sessions.request import MAX_FILL_S, MAX_TIMELINE_S, MIN_SPAN_S, English, Region, Request, Source, Span
 from ...sessions.tempo import TempoMap
 from ..home import Home
 from .options import Commands, add_command, add_model_option, number_between
 from .output import print_json, say
+from .timeline import Timeline, add_timeline_options, read_timeline
 
 if TYPE_CHECKING:
     from ..pipeline.fit import Fit
@@ -115,7 +116,7 @@ def _json_row(fit: "Fit", problems: list[str], tempo: TempoMap | None) -> dict[s
         "text": fit.row.text,
         "phonemes": fit.phonemes,
         "line": fit.row.number,
-        "bar": tempo.bar_at(fit.row.start_s) if tempo else None,
+        "bar": round(tempo.bar_at(fit.row.start_s), 3) if tempo else None,
         "syllables": fit.size.syllables,
         "needs_s": round(fit.size.least_s, 3),
         "slot_s": round(fit.slot_s, 3) if fit.slot_s < math.inf else None,
@@ -123,13 +124,30 @@ def _json_row(fit: "Fit", problems: list[str], tempo: TempoMap | None) -> dict[s
     }
 
 
+def _imagined_job(args: argparse.Namespace, timeline: Timeline) -> Request | None:
+    """A render of --seconds, or an edit of a song that goes on past its ranges."""
+    ranges_s = [(0, args.seconds)] if args.seconds else sorted(args.range or timeline.ranges_s)
+    spans = [Span(round(start_s * _RATE_HZ), round(end_s * _RATE_HZ)) for start_s, end_s in ranges_s]
+    song = [] if args.seconds else [Region([Source("")], 0, MAX_TIMELINE_S * _RATE_HZ)]
+    try:
+        return Request(spans, _RATE_HZ, context=song) if spans else None
+    except ValueError as error:
+        raise SessionError(f"Cannot use that range: {error}.") from error
+
+
+def _range(text: str) -> tuple[float, float]:
+    from .generate import _time_range  # which imports this module
+
+    return _time_range(text)
+
+
 def _lyrics(args: argparse.Namespace) -> None:
     from ..pipeline.fit import fit_rows, line_problems
     from ..pipeline.words import default_tempo
 
     sheet, spec = read_sheet(args.file, args.encoding), _spec(args.model)
-    tempo = TempoMap.steady(args.bpm) if args.bpm else None
-    request = Request([Span(0, round(args.seconds * _RATE_HZ))], _RATE_HZ) if args.seconds else None
+    timeline = read_timeline(args, with_lyrics=False)
+    tempo, request = timeline.project.tempo if timeline.project else None, _imagined_job(args, timeline)
     rows = _laid(sheet, spec, args.english, tempo, request)
     if not sheet.is_timed:
         tempo = tempo or default_tempo(spec)
@@ -152,8 +170,12 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "lyrics", _lyrics, "show how a lyric file's lines fit, and their phonemes")
     add = parser.add_argument
     add("file", type=Path, help="plain text, LRC, SRT, WebVTT, MIDI or .kar")
-    add("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S), help="the length of the render")
-    add("--bpm", type=number_between(20, 400), help="bar 1 is at 0 s")
+    stretch = parser.add_mutually_exclusive_group()
+    stretch.add_argument("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S), help="of a render")
+    stretch.add_argument(
+        "--range", type=_range, action="append", help="of an edit, such as 30-38; repeatable"
+    )
+    add_timeline_options(parser, stretch)
     add("--out", type=Path, help="write the timed lines to a .lrc or .mid file")
     add("--overwrite", action="store_true", help="replace --out if it exists")
     add_lyric_options(parser)

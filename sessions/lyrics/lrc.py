@@ -63,14 +63,14 @@ def read_lrc(sheet: Sheet, rows: list[str]) -> None:
             continue
         times_s, rest = _split_stamps(sheet, number, row)
         positions, rest = split_positions(sheet, number, rest) if not times_s else ([], rest)
-        words, section = read_row(sheet, number, rest)
+        words, section = read_row(sheet, number, rest, is_timed=bool(times_s))
         if words or (section and section.may_be_wordless):
             for time_s in times_s:
                 sheet.add_timed(time_s - earlier_s, words, number)
         if not words or times_s:
             continue
         for position in positions:
-            sheet.passages.append(Passage(number, bar_and_beat=position))
+            sheet.add(Passage(number, bar_and_beat=position))
             sheet.add_words(Words(number, words))
         if not positions:
             # A title and a byline may stand on top. Any other words without a time would go unsung.

@@ -12,7 +12,7 @@ _POSITION = re.compile(
     r"\[\s*bar\s*([1-9]\d{0,4})(?:[\s,]*beat\s*([1-9]\d?(?:[.,]\d{1,4})?))?\s*\]", re.IGNORECASE
 )
 _NEARLY_A_POSITION = re.compile(r"\[\s*bars?(?![a-z])", re.IGNORECASE)
-_NEARLY_A_STAMP = re.compile(r"\s*(?:\[\s*-?\d+(?:[:.|]\w+)+|\(?\d+:\d\d[.,:)]|\d\d:\d\d\b|0:\d\d\b)")
+_NEARLY_A_STAMP = re.compile(r"\s*(?:\[\s*-?\d+(?:[:.|]\w+)+|\(?\d+:\d\d[.,:)]|0\d?:\d\d\b)")
 
 
 @dataclass
@@ -42,7 +42,8 @@ def _blocks(sheet: Sheet, rows: list[str]) -> list[_Block]:
             raise sheet.error(number, "write a time as [00:12.50], or a position as [bar 9 beat 3].")
         positions, rest = split_positions(sheet, number, row)
         rest, times = without_repeat(rest.strip())
-        words, section = read_row(sheet, number, rest)
+        words, section = read_row(sheet, number, rest, is_timed=False)
+        words = words if any(map(str.isalnum, words)) else ""  # a rule such as ---
         if section and not words and times > 1:
             section = replace(section, times=times)
         last = blocks[-1]
@@ -101,6 +102,6 @@ def read_plain(sheet: Sheet, rows: list[str]) -> None:
             continue
         for position in block.positions or [None]:
             for repeat in range(section.times if section else 1):
-                sheet.passages.append(Passage(block.number, [], None, None if repeat else position, bars))
+                sheet.add(Passage(block.number, bar_and_beat=None if repeat else position, bars=bars))
                 for words in lines:
                     sheet.add_words(words)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..errors import SessionError
-from ..request import MAX_LYRIC_CHARACTERS, Line
+from ..request import MAX_LINE_CHARACTERS, MAX_LINES, MAX_LYRIC_CHARACTERS, Line
 from .lrc import is_lrc, read_lrc
 from .plain import read_plain
 from .sheet import Sheet
@@ -13,14 +13,21 @@ from .subtitles import is_subtitles, read_subtitles
 
 log = logging.getLogger(__name__)
 
-_LINE_END = re.compile("\r*\n|[\r\v\f\x85\u2028\u2029]")
-_OTHER_DOCUMENT = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html|<tt\b|%PDF|\[Script Info\]|\{\s*\")", re.I)
+_MAX_ROWS = 10 * MAX_LINES
+_LINE_END = re.compile("\r{0,2}\n|[\r\v\f\x85\u2028\u2029]")
+_OTHER_DOCUMENT = re.compile(
+    r"\s*(\{\\rtf|<\?xml|<!doctype|<html|<REAPER|<tt\b|%PDF|\[Script Info\]|\{\s*\")", re.I
+)
 
 
 def parse_sheet(text: str, name: str) -> Sheet:
     if _OTHER_DOCUMENT.match(text):
         raise SessionError(f"{name} is in a format that is not read. Save it as plain text, LRC or SRT.")
     sheet, rows = Sheet(name), _LINE_END.split(text.replace("\ufeff", ""))
+    if len(rows) > _MAX_ROWS:
+        raise SessionError(f"{name} has over {_MAX_ROWS} rows, too many for lyrics. Split it.")
+    for number, row in enumerate(rows, start=1):
+        sheet.check_length(number, row, 10 * MAX_LINE_CHARACTERS)  # word stamps take room
     read = read_subtitles if is_subtitles(rows) else read_lrc if is_lrc(rows) else read_plain
     read(sheet, rows)
     return sheet

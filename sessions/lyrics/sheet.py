@@ -61,6 +61,11 @@ class Sheet:
         if start_s > MAX_TIMELINE_S:
             raise self.error(number, f"it starts past {MAX_TIMELINE_S // 3600} hours. Move it earlier.")
 
+    def add(self, passage: Passage) -> None:
+        if len(self.passages) == 2 * MAX_LINES:
+            raise self.error(passage.number, f"the limit is {2 * MAX_LINES} lines and tags. Split the song.")
+        self.passages.append(passage)
+
     def add_words(self, words: Words) -> None:
         """To the last passage."""
         self.check_length(words.number, words.text)
@@ -71,7 +76,7 @@ class Sheet:
 
     def add_timed(self, start_s: float, text: str, number: int) -> None:
         self.check_time(number, start_s)
-        self.passages.append(Passage(number, start_s=max(0, start_s)))
+        self.add(Passage(number, start_s=max(0, start_s)))
         if text:
             self.add_words(Words(number, text))
 

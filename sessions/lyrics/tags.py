@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from ..request import MAX_LINE_CHARACTERS
 from .sheet import Sheet
 
 _BRACKETED = re.compile(r"[\[［【]([^\[\]［］【】]*)[\]］】]")
@@ -19,10 +18,11 @@ _BARS = re.compile(r"(?<![\d.])(\d{1,4})[- ]?bars?\b", re.IGNORECASE)
 _TIMES = r"(?:[x×] ?([1-9]\d?)|([1-9]\d?) ?[x×])"
 _BARE_NAME = re.compile(
     r"[(*]{0,2}(?:intro|verse|pre[- ]?chorus|chorus|refrain|hook|bridge|solo|break|instrumental|outro"
-    rf"|interlude|主歌|副歌|间奏) ?\d*(?: \(?{_TIMES}|[:,]? \(?\d{{1,4}} bars?)?[)*:：]{{0,3}}",
+    rf"|interlude|主歌|副歌|间奏)(?: ?\d*| one| two| three| four)"
+    rf"(?: \(?{_TIMES}|[:,]? \(?\d{{1,4}} bars?)?[)*:：]{{0,3}}",
     re.IGNORECASE,
 )
-_REPEAT = re.compile(rf"(?:[(\[]| (?=[x×]\d+$)){_TIMES}[)\]]?$", re.IGNORECASE)
+_REPEAT = re.compile(rf"(?:[(\[]| (?=[x×][2-4]$)){_TIMES}[)\]]?$", re.IGNORECASE)
 _HEADER = re.compile(r"\s*(ti|ar|al|au|by|re|ve|la|id|lang|length|offset|tool|#)\s*:", re.IGNORECASE)
 _CREDIT = re.compile(
     r"(作?[词詞曲]|[编編]曲|制作人?|演唱|title|artist|composer|lyrics"
@@ -72,18 +72,19 @@ def _section(label: str) -> Section | None:
     )
 
 
-def read_row(sheet: Sheet, number: int, text: str) -> tuple[str, Section | None]:
+def read_row(sheet: Sheet, number: int, text: str, is_timed: bool = True) -> tuple[str, Section | None]:
     """A row's words and the section that it starts. Notes name what may have been meant as words."""
-    sheet.check_length(number, text, 10 * MAX_LINE_CHARACTERS)
-    section = None
-    for label in map(_tidy, _BRACKETED.findall(text)):
-        found = _section(label)
+    section, follows_words = None, False
+    pieces = [_tidy(piece) for piece in _BRACKETED.split(text)]
+    for before, label in zip(pieces[::2], pieces[1::2], strict=False):
+        follows_words |= any(map(str.isalnum, before))
+        found = None if follows_words else _section(label)
         section = section or found
         if label and not found and not _HEADER.match(label):
             sheet.note(number, f'"[{label[:40]}]" is taken as a tag. To sing it, use round brackets.')
     words = _tidy(_BRACKETED.sub(" ", text))
     if _BARE_NAME.fullmatch(words):
-        if words.isalpha():
+        if is_timed or words.isalpha():
             sheet.note(number, f'"{words}" is taken as a section name. To sing it, add a full stop.')
         return "", _section(words)
     if _CREDIT.match(words):
