@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
-from ...model.catalog import DEFAULT_MODEL, find_model
+from ...model.catalog import find_model
 from ...model.errors import ModelError
 from ...model.spec import ModelSpec
 from ...sessions.errors import SessionError
@@ -17,6 +17,7 @@ from ...sessions.lyrics.lrc import format_lrc
 from ...sessions.lyrics.sheet import Row, Sheet, sung_lines
 from ...sessions.request import MAX_FILL_S, MAX_TIMELINE_S, MIN_SPAN_S, English, Region, Request, Source, Span
 from ...sessions.tempo import TempoMap
+from ..config import read_config
 from ..home import Home
 from .options import Commands, add_command, add_model_option, number_between
 from .output import print_json, say
@@ -29,7 +30,11 @@ _RATE_HZ = 44100
 
 
 def _spec(model_name: str | None) -> ModelSpec:
-    return find_model(model_name or DEFAULT_MODEL, Home.find().models).spec
+    from ..admission import model_location
+
+    home = Home.find()
+    config = read_config(home)
+    return find_model(model_location(model_name or config.model, config, home), home.models).spec
 
 
 def _laid(
