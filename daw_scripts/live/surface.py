@@ -1,0 +1,73 @@
+"""The control surface that Live loads. Everything happens in its tick, about ten times a second."""
+
+from __future__ import annotations
+
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Generator, Iterator
+
+import Live  # pyright: ignore[reportMissingModuleSource]
+from _Framework.ControlSurface import ControlSurface  # pyright: ignore[reportMissingImports]
+
+from .actions import Actions
+from .controls import ACTIONS, FIRST_NOTE, MIDI_CHANNEL, Buttons, Selection, parse_action
+from .errors import LiveError
+from .link import Link
+
+_NOTE_ON = 0x90
+_NOTES = range(FIRST_NOTE, FIRST_NOTE + len(ACTIONS))
+
+
+class Punchin(ControlSurface):
+    def __init__(self, c_instance: Any) -> None:
+        super().__init__(c_instance)
+        self._link = Link(Path(__file__).with_name("punchin.json"))
+        self._buttons, self._selection = Buttons(self.song()), Selection(self.song())
+        self._actions = Actions(self.song(), self._link, self._selection, self._show)
+        self._under_way: list[Generator[None, None, None]] = []
+
+    def disconnect(self) -> None:
+        """The set is closing. Jobs go on, and Fetch finds their takes."""
+        for steps in self._under_way:
+            steps.close()
+        self._under_way.clear()
+        self._link.close()
+        super().disconnect()
+
+    def build_midi_map(self, midi_map_handle: int) -> None:
+        super().build_midi_map(midi_map_handle)
+        for note in _NOTES:
+            Live.MidiMap.forward_midi_note(self._c_instance.handle(), midi_map_handle, MIDI_CHANNEL, note)
+
+    def receive_midi(self, midi_bytes: tuple[int, ...]) -> None:
+        if midi_bytes[0] == _NOTE_ON + MIDI_CHANNEL and midi_bytes[1] in _NOTES and midi_bytes[2]:
+            self._under_way.append(self._perform(self._buttons.name_for_note(midi_bytes[1])))
+
+    def update_display(self) -> None:
+        super().update_display()
+        with self._reporting():
+            self._link.receive()
+        with self._reporting():
+            self._selection.watch()
+            self._under_way += map(self._perform, self._buttons.launched())
+        self._under_way = [steps for steps in self._under_way if next(steps, True) is None]
+
+    def _perform(self, name: str) -> Generator[None, None, None]:
+        with self._reporting():
+            yield from self._actions.run(*parse_action(name))
+
+    def _show(self, text: str) -> None:
+        self.show_message("Punchin: " + " ".join(text.split()))
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """The status bar soon clears, so errors also go to Live's Log.txt."""
+        try:
+            yield
+        except LiveError as error:
+            self._show(str(error))
+            self.log_message(str(error))
+        except Exception as error:  # such as a track limit, or a clip deleted at that moment
+            self._show(f"Live refused: {error}. Fetch places any take that was left out.")
+            self.log_message(traceback.format_exc())
