@@ -121,7 +121,7 @@ def place(song: Song, target: Track, takes: list[tuple[dict[str, Any], Clock]]) 
     last_number = max((int(match["number"]) for match in map(tracks.TAKE.match, names) if match), default=0)
     rows = []
     for number, (take, clock) in enumerate(takes, last_number + 1):
-        name = f"Take {number} ({take['id'][:5]})"
+        name = f"Take {number} ({take['id']})"
         tempo = "" if clock.bpm == song.tempo else f" at {clock.bpm:g} BPM"
         versions = take.get("versions", {})
         stems = [(f" {stem}", versions[stem]) for stem in ("voice", "backing") if stem in versions]

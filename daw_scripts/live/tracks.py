@@ -19,9 +19,9 @@ ACTIONS = _named("punchin")
 LYRICS = _named("lyrics?")
 STYLE = _named("styles?")
 GUIDE = _named(r"guide(?:\W+(?P<start>start)(?:[\s:=]+(?P<amount>[\d.,]+)\s*(?P<percent>%)?)?\)?)?")
-TAKE = re.compile(r"Take (?P<number>\d+) \([0-9a-f]+\)(?P<stem> voice| backing)?")
+TAKE = re.compile(r"Take (?P<number>\d+) \([0-9a-z]+\)(?P<stem> voice| backing)?")
 _CONTEXT_MARK = "[context]"
-_TAKE_FILE = re.compile(r"([a-f][0-9a-f]{9})-\d")
+_TAKE_FILE = re.compile(r"([a-f][0-9a-f]{9}[a-z]?)-\d")
 
 
 def named(song: Song, role: re.Pattern[str]) -> list[Track]:
