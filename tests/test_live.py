@@ -179,7 +179,7 @@ def test_render_continue_inpaint_and_undo(install, daemon, saved, has_lanes):
 def test_another_take_and_keep(install, daemon, has_lanes):
     me = install(daemon, has_lanes=has_lanes)
     assert "and 1 more" in me.do(f"Render takes=2, rate=48000, {QUICK}")
-    me.do("Another take takes=1")
+    me.do("Another take amount: 1,0; takes=1")
     takes = me.takes()
     assert len({clip.name for clip in takes}) == len({me.record(clip).seed for clip in takes}) == 3
     for clip in takes:

@@ -25,9 +25,9 @@ _UNSAVED_JOBS_KEY = "punchin.unsaved_jobs"
 
 def _take_option(options: str, name: str) -> tuple[str | None, str]:
     """The value of an option that is the script's own, and the rest, which are the daemon's."""
-    pattern = re.compile(rf"\b{name}\s*=\s*([^\s,;]*)[\s,;]*", re.IGNORECASE)
+    pattern = re.compile(rf"\b{name}\s*[=:]\s*((?:[^\s,;]|,\d)*)[\s,;]*", re.IGNORECASE)
     match = pattern.search(options)
-    return match[1] if match else None, pattern.sub("", options).strip(" ,;")
+    return match[1].replace(",", ".") if match else None, pattern.sub("", options).strip(" ,;")
 
 
 class Actions:
