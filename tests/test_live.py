@@ -271,6 +271,20 @@ def test_handles_are_trimmed_and_stems_get_tracks(has_lanes):
         assert clip.end_time == pytest.approx(after.start_time, abs=1e-9)
 
 
+def test_the_band_and_a_warped_reference_steer_the_take(install, daemon):
+    me, path = install(daemon), write_song(Path("band.wav").absolute(), 3, RATE_HZ)
+    me.brace(4, 6)
+    heard = []
+    for name in ("Unused", "Style", "Drums"):
+        warp = {"warping": True, "markers": [(0, 0), (2, 1), (4, 2.5), (5, 3)], "loop_end": 4.0}
+        me.live.add_clip(me.live.add_track(name, mute=name == "Unused"), path, **warp)
+        me.do(f"Render seed=1, {QUICK}")
+        heard.append(read(me.takes()[-1].file_path).tobytes())
+    assert len(set(heard)) == 3
+    request = me.record(me.takes()[-1]).request
+    assert (len(request.guide.regions), len(request.styles[0].more)) == (2, 1)
+
+
 def test_midi_notes_act_and_cancel_stops_the_job(install, daemon):
     me = install(daemon)
     names = [slot.clip.name for slot in me.buttons.clip_slots[:7]]
