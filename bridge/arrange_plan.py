@@ -164,9 +164,7 @@ class Plan:
         if spans == [section.span]:
             step.reason = "lyrics changed"
             return
-        step.spans, step.action, step.reason = (
-            spans,
-            *(("inpaint", "lyrics changed") if spans else ("keep", "")),
-        )
+        step.spans = spans
+        step.action, step.reason = ("inpaint", "lyrics changed") if spans else ("keep", "")
         made = structs.replace(wanted, layers=before.layers, lines=before.lines if spans else wanted.lines)
         step.adopt(made, [take for layer in made.layers if (take := self.store.get(layer.take_id))])

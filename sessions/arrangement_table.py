@@ -21,6 +21,7 @@ _PLACE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _SLIPS = (
+    ("[\u00a0\u3000]", "it holds a non-breaking or full-width space. Type a plain one"),
     (r"(=|^|,|\[)\s*[“”‘’„「]|[“”‘’」]\s*$", 'use straight quotes (") around text, not curly ones'),
     (r"=\s*-?\d+,\d", "write a decimal with a point, not a comma"),
     (r"=\s*(True|False|TRUE|FALSE|[Yy]es|[Nn]o)\s*$", "write true or false, in lower case"),

@@ -2,7 +2,6 @@
 
 import mmap
 import struct
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,8 @@ _EXACT_SUBTYPES = {*_PCM_BITS, "FLOAT", "DOUBLE"}
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".aif": "AIFF", ".aiff": "AIFF"}
 _WAV_MAX_BYTES = 4_000_000_000
 # EBU Tech 3285: description, originator, its reference, date and time, time reference, version, the rest.
-_BEXT = struct.Struct("<256x32s32x18sQH254x")
+# The date stays blank, so that the same audio gives the same file.
+_BEXT = struct.Struct("<256x32s32x18xQH254x")
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _quantised(block: np.ndarray, bits: int) -> np.ndarray:
 
 def _add_time_reference(path: Path, samples: int, container: str) -> None:
     """soundfile has no call for this. The chunk goes ahead of the audio, where every reader looks."""
-    body = _BEXT.pack(b"Punchin", time.strftime("%Y-%m-%d%H:%M:%S").encode(), samples, 1)
+    body = _BEXT.pack(b"Punchin", samples, 1)
     chunk = struct.pack("<4sI", b"bext", len(body)) + body
     with path.open("rb+") as file:
         old_bytes = file.seek(0, 2)

@@ -146,6 +146,7 @@ def test_the_same_song_typed_another_way_is_the_same_song(built, arrange, text):
     [
         ("model", "River Song\nmodel", 1, "Put # before a title"),
         ('"rock"', "“rock”", 4, "straight quotes"),
+        ("bpm = ", "bpm =\u00a0", 3, "non-breaking"),
         ("120", "120,5", 3, "not a comma"),
         ('"rock"', "rock", 4, "double quotes"),
         ("seed = 1", "stems = True", 5, "lower case"),

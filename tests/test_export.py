@@ -9,11 +9,15 @@ import pytest
 import rpp
 import soundfile
 from helpers import read, shared
+from hypothesis import given
+from hypothesis import strategies as st
 from lxml import etree
 from wavinfo import WavInfoReader
 
+from punchin.sessions.projects.layers import flattened
+from punchin.sessions.projects.project import Clip
 from punchin.sessions.projects.read import read_project
-from punchin.sessions.request import Line, Piece, Request, Span
+from punchin.sessions.request import Line, Piece, Region, Request, Source, Span
 from punchin.sessions.stores import Stores
 from punchin.sessions.take import Take
 from punchin.sessions.takes import TakeArrays
@@ -57,6 +61,20 @@ def add(store, name, level, start_s, end_s, job_id=None, handle_s=0, lyrics=None
 
 def levels(path):
     return read(path)[RATE_HZ // 2 :: RATE_HZ, 0].round(3).tolist()
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 10)), max_size=8))
+def test_flattened_clips_play_the_topmost_sample(places):
+    layers = [Clip(str(i), Region([Source("x")], *place, offset=i)) for i, place in enumerate(places)]
+
+    def samples(clips):
+        return [
+            (c.region.position + i, (c.name, c.region.offset + i))
+            for c in clips
+            for i in range(c.region.length)
+        ]
+
+    assert samples(flattened(layers)) == sorted(dict(samples(layers)).items())
 
 
 def test_wav_and_midi_hold_the_best_take_its_patch_and_their_words(punchin, store):

@@ -1,5 +1,6 @@
 """From clips that lie on top of each other to tracks that any DAW plays alike."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -35,9 +36,11 @@ def flattened(layers: Iterable[Clip]) -> list[Clip]:
     heard: list[Clip] = []
     for top in layers:
         start, end = top.region.position, top.region.end
-        before = [part for clip in heard for part in within(clip, clip.region.position, start)]
-        after = [part for clip in heard for part in within(clip, end, clip.region.end)]
-        heard = [*before, top, *after]
+        low = bisect_right(heard, start, key=lambda clip: clip.region.end)
+        high = bisect_left(heard, end, key=lambda clip: clip.region.position)
+        before = [part for clip in heard[low:high] for part in within(clip, clip.region.position, start)]
+        after = [part for clip in heard[low:high] for part in within(clip, end, clip.region.end)]
+        heard[low:high] = [*before, top, *after]
     return heard
 
 
