@@ -15,8 +15,10 @@ class Words:
     def __init__(self, section: Section, spec: ModelSpec, must_be_singable: bool = True) -> None:
         sheet, settings, end_s = section.sheet(), section.settings, section.bar_lines_s[-1]
         if settings.voice == "none" and sheet.line_count:
-            sheet.note(
-                sheet.passages[0].number, 'voice = "none" asks for no singing, so these lyrics are not used.'
+            sheet.notes.append(
+                section.table.at(
+                    "lyrics", 'voice = "none" asks for no singing, so these lyrics are not used.'
+                )
             )
             sheet.passages.clear()
         rows = lay_sheet(sheet, spec, settings.english, section.tempo, 0, end_s)

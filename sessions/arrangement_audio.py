@@ -46,7 +46,7 @@ def own_audio(typed: str, section: Section, song: Arrangement) -> tuple[list[Cli
     note = (
         f"its last {spare_s:.2f} s are left out" if spare_s > 0 else f"{-spare_s:.2f} s of silence follow it"
     )
-    notes = [f"{path.name} is not {section.bars} bars long, so {note}."] * (abs(spare_s) >= 0.005)
+    notes = [f"{path.name} is not as long as its section, so {note}."] * (abs(spare_s) >= 0.005)
     return placed([clip], 0, section), notes
 
 

@@ -14,7 +14,7 @@ from test_tempo import maps
 
 from punchin.bridge.cli.timeline import add_timeline_options, read_timeline
 from punchin.sessions.errors import SessionError
-from punchin.sessions.projects.midi import write_midi
+from punchin.sessions.projects.midi import midi_bytes
 from punchin.sessions.projects.project import Marker, Project
 from punchin.sessions.projects.read import read_project
 from punchin.sessions.projects.rpp_blocks import parse
@@ -179,7 +179,7 @@ def test_a_tempo_map_comes_back_from_a_reaper_project(tmp_path_factory, tempo):
 def test_midi_keeps_ramps_short_bars_markers_and_lyrics():
     tempo = TempoMap([Tempo(0, 97), Tempo(8, 80, ramps=True), Tempo(24, 133)], [Meter(6, 7, 8)])
     lyrics = [Line(1.25, "Paper boats on the river"), Line(9, "纸船顺着河水")]
-    write_midi(Project(tempo, [Marker(5, "副歌")], lyrics=lyrics), Path("song.mid"))
+    Path("song.mid").write_bytes(midi_bytes(Project(tempo, [Marker(5, "副歌")], lyrics=lyrics)))
     again = read_project(Path("song.mid"))
     for bar in range(1, 100):
         assert again.tempo.bar_seconds(bar) == pytest.approx(tempo.bar_seconds(bar), abs=2e-4)

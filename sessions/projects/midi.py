@@ -8,7 +8,6 @@ from typing import Any
 import mido
 
 from ..errors import SessionError
-from ..files import replacing
 from ..lyrics import read_sheet
 from ..performance import timed_messages
 from ..request import Line
@@ -90,9 +89,3 @@ def midi_bytes(project: Project) -> bytes:
     data = io.BytesIO()
     file.save(file=data)
     return data.getvalue()
-
-
-def write_midi(project: Project, path: Path) -> None:
-    """Replaces whatever is at `path`."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(midi_bytes(project))
