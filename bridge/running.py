@@ -1,6 +1,6 @@
 """Run a job to its end: on the daemon if there is one, else in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -43,10 +43,12 @@ def _run_once(request: Request, home: Home, priority: Priority, show: Callable[[
         raise
 
 
-def run_request(request: Request, home: Home, priority: Priority = "interactive") -> Job:
+def run_request(
+    request: Request, home: Home, priority: Priority = "interactive", told: Sequence[str] = ()
+) -> Job:
     """With a progress bar. Model files that turn out to be missing are downloaded."""
     while True:
-        with progress_bar() as show:
+        with progress_bar(told) as show:
             job = _run_once(request, home, priority, show)
             show(job)
         if not job.missing_parts:

@@ -62,7 +62,8 @@ def _work(pipe: Any, home: Home, defaults: Settings, cache_mb: int) -> None:
         while True:
             if isinstance(order := pipe.recv(), tuple):  # else a signal that came too late for its job
                 signals.clear()
-                pipe.send(pipeline.run(*order, report))
+                job, request = order
+                pipe.send(pipeline.run(job, request, report))
 
 
 def _death(exit_code: int | None) -> str:

@@ -8,9 +8,13 @@ from msgspec.structs import replace
 from .audio_files import AudioInfo, audio_info, container_for
 from .errors import SessionError
 from .frames import joined
+from .performance import read_performance
 from .request import Guide, Output, Region, Request, Source, Span
 from .stores import Stores
 from .take import Take
+
+RATE_HZ = 44100  # of a new song
+Ranges = Sequence[tuple[float, float]]
 
 
 def _modified_ns(path: Path) -> int | None:
@@ -28,45 +32,72 @@ def whole_file(path: Path, rate_hz: int, position: int = 0) -> Region:
     )
 
 
+def guide_from(path: Path, rate_hz: int) -> Guide:
+    """An audio or MIDI file, from the start of the timeline."""
+    if path.suffix.lower() in (".mid", ".midi"):
+        return Guide(midi=read_performance(path))
+    return Guide([whole_file(path, rate_hz)])
+
+
 def _request(
     spans: Sequence[tuple[int, int]], context: list[Region], like: AudioInfo, out: Path | None
 ) -> Request:
+    start = min([spans[0][0], *(region.position for region in context)])
     try:
         return Request(
-            [Span(start, end) for start, end in spans],
+            [Span(*span) for span in spans],
             like.rate_hz,
             1 if like.channels == 1 else 2,
             context,
-            output=out and Output(str(out.absolute()), like.subtype),
+            output=out and Output(str(out.absolute()), like.subtype, start=start),
         )
     except ValueError as error:
         raise SessionError(f"Cannot do that: {error}.") from error
 
 
+def _samples(ranges_s: Ranges, rate_hz: int) -> list[tuple[int, int]]:
+    return joined((round(start_s * rate_hz), round(end_s * rate_hz)) for start_s, end_s in ranges_s)
+
+
+def render_ranges(ranges_s: Ranges, out: Path | None, rate_hz: int) -> Request:
+    return _request(_samples(ranges_s, rate_hz), [], AudioInfo(rate_hz, 2, 0, "PCM_24"), out)
+
+
 def render(seconds: float, out: Path | None = None) -> Request:
-    like = AudioInfo(44100, 2, round(seconds * 44100), "PCM_24")
-    return _request([(0, like.samples)], [], like, out)
+    return render_ranges([(0, seconds)], out, RATE_HZ)
 
 
-def inpaint(song: Path, ranges_s: Sequence[tuple[float, float]], out: Path | None = None) -> Request:
+def fill(song: Path, ranges_s: Ranges, out: Path | None, song_start_s: float) -> Request:
+    """Ranges of the timeline, in the song or beside it."""
     info = audio_info(song)
-    song_s = info.samples / info.rate_hz
+    region = whole_file(song, info.rate_hz, round(song_start_s * info.rate_hz))
+    return _request(_samples(ranges_s, info.rate_hz), [region], info, out)
+
+
+def inpaint(song: Path, ranges_s: Ranges, out: Path | None = None, song_start_s: float = 0) -> Request:
+    info = audio_info(song)
+    song_end_s = song_start_s + info.samples / info.rate_hz
     for start_s, end_s in ranges_s:
         # The allowance is for a length that was rounded as it was typed.
-        if start_s >= song_s or end_s > song_s + 0.05:
+        is_past = start_s >= song_end_s or end_s > song_end_s + 0.05
+        if is_past or start_s < song_start_s - 0.05:
+            edge, edge_s = ("end", song_end_s) if is_past else ("start", song_start_s)
             raise SessionError(
-                f"The range {start_s:g}-{end_s:g} runs past the end of {song.name} ({song_s:.2f} s). "
+                f"The range {start_s:g}-{end_s:g} runs past the {edge} of {song.name} ({edge_s:.2f} s). "
                 "To make it longer, use `punchin continue`."
             )
-    spans = [(round(a * info.rate_hz), min(round(b * info.rate_hz), info.samples)) for a, b in ranges_s]
-    return _request(joined(spans), [whole_file(song, info.rate_hz)], info, out)
+    within_s = [(max(start_s, song_start_s), min(end_s, song_end_s)) for start_s, end_s in ranges_s]
+    return fill(song, within_s, out, song_start_s)
 
 
-def extend(song: Path, seconds: float, out: Path | None = None, before: bool = False) -> Request:
+def extend(
+    song: Path, seconds: float, out: Path | None = None, before: bool = False, song_start_s: float = 0
+) -> Request:
     info = audio_info(song)
-    added = round(seconds * info.rate_hz)
-    span = (0, added) if before else (info.samples, info.samples + added)
-    return _request([span], [whole_file(song, info.rate_hz, added if before else 0)], info, out)
+    added, start = round(seconds * info.rate_hz), round(song_start_s * info.rate_hz)
+    start = max(start, added) if before else start
+    span = (start - added, start) if before else (start + info.samples, start + info.samples + added)
+    return _request([span], [whole_file(song, info.rate_hz, start)], info, out)
 
 
 def vary(take: Take, amount: float, project: str | None = None) -> Request:

@@ -95,4 +95,7 @@ def inherit(request: Request, parent: Ancestor | None) -> Request:
         is_patch = all(starts_in_a_span(line, request) for line in request.lyrics)
         kept = [line for line in lyrics if is_patch and not starts_in_a_span(line, request)]
         lyrics = request.lyrics + kept
-    return replace(request, lyrics=lyrics, beats_s=request.beats_s or [t + shift_s for t in before.beats_s])
+    if request.beats_s:
+        return replace(request, lyrics=lyrics)
+    beats_s = [time_s + shift_s for time_s in before.beats_s]
+    return replace(request, lyrics=lyrics, beats_s=beats_s, quarters_per_bar=before.quarters_per_bar)

@@ -67,7 +67,7 @@ def mixdown(regions: Sequence[Region], start: int, end: int, rate_hz: int, chann
 
 
 def mixdown_blocks(
-    regions: Sequence[Region], samples: int, rate_hz: int, channels: int
+    regions: Sequence[Region], samples: int, rate_hz: int, channels: int, start: int = 0
 ) -> Iterator[np.ndarray]:
-    for start in range(0, samples, _BLOCK_SAMPLES):
-        yield mixdown(regions, start, min(start + _BLOCK_SAMPLES, samples), rate_hz, channels)
+    for first in range(start, start + samples, _BLOCK_SAMPLES):
+        yield mixdown(regions, first, min(first + _BLOCK_SAMPLES, start + samples), rate_hz, channels)

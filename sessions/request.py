@@ -164,6 +164,7 @@ class Output(Message, frozen=True):
     path: str
     subtype: str = "PCM_24"  # as libsndfile names it
     overwrite: bool = False
+    start: Samples = 0  # where on the timeline the file begins
 
 
 class Piece(Struct, frozen=True):
@@ -209,6 +210,8 @@ class Request(Message, frozen=True):
             raise ValueError("ranges must be in order, and must not overlap or touch")
         if self.song_samples > MAX_TIMELINE_S * self.rate_hz:
             raise ValueError(f"the timeline must end within {MAX_TIMELINE_S // 3600} hours")
+        if self.output and self.output.start > self.spans[0].start:
+            raise ValueError("the output must start no later than the first range")
         if len(self.beats_s) == 1 or not all(0.01 < b - a < 60 for a, b in pairwise(self.beats_s)):
             raise ValueError("beats_s needs two or more rising times")
 

@@ -155,7 +155,7 @@ def test_render_continue_inpaint_and_undo(install, daemon, saved, has_lanes):
         me.assert_exact(copy, at(copy.start_time), at(copy.end_time))
     request = me.record(first).request
     assert (request.styles, request.quarters_per_bar) == ([TextStyle("slow folk")], 4)
-    assert [each.text for each in request.lyrics or request.verses] == ["low tide", "go home"]
+    assert [each.text for each in request.lyrics] == ["low tide", "go home"]
     assert request.handles
     assert saved.parent in Path(first.file_path).parents
     assert me.record(second).parent_id == me.record(first).id

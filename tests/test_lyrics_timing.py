@@ -177,7 +177,7 @@ def test_a_file_s_faults_are_given_by_line_before_rendering(capsys):
         "[00:19.5]Cut off by the end",
     ]
     path.write_text("\n".join([*rows, "[00:40]After", "[20:00]Припев"]), encoding="utf-8")
-    assert len(with_lyric_file(request(10, 20, 30), path, None, None, None).lyrics) == 6
+    assert len(with_lyric_file(request(10, 20, 30), path, None, None, None)[0].lyrics) == 6
     said = dict(
         line.removeprefix("Note: a.lrc, line ").split(":", 1) for line in capsys.readouterr().err.splitlines()
     )
@@ -197,7 +197,7 @@ def test_a_file_s_faults_are_given_by_line_before_rendering(capsys):
 def test_untimed_lines_go_into_the_range(capsys):
     path = Path("a.txt")
     path.write_text(FOUR)
-    done = with_lyric_file(request(8, 12, 30), path, None, None, TWO_S_BARS)
+    done, _ = with_lyric_file(request(8, 12, 30), path, None, None, TWO_S_BARS)
     assert done.lyrics == [Line(8, FOUR.splitlines()[0])]
     assert "a.txt, line 2: there is no room" in capsys.readouterr().err
     with pytest.raises(SessionError, match="several ranges"):

@@ -74,12 +74,24 @@ def _ports(config: Config, home: Home) -> str:
     return f"no daemon is running, and OSC port {config.osc_port} is free"
 
 
+def _scripts(config: Config, home: Home) -> str:
+    from ..installs import installed_scripts
+
+    found = installed_scripts(home)
+    if stale := [each for each in found if not each.is_current]:
+        raise BridgeError(
+            f"those in {stale[0].folder} are out of date. Run `punchin install {stale[0].daw}`."
+        )
+    return ", ".join(f"{each.daw} in {each.folder}" for each in found) or "none; `punchin install` adds them"
+
+
 _CHECKS: dict[str, Callable[[Config, Home], str]] = {
     "device": _device,
     "memory": _memory,
     "disk": _disk,
     "model": _model,
     "ports": _ports,
+    "DAW scripts": _scripts,
 }
 
 

@@ -1,133 +1,143 @@
 """render, continue and inpaint."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
-from ...sessions.lyrics import read_lyrics
-from ...sessions.request import (
-    MAX_FILL_S,
-    MAX_TAKES,
-    MIN_SPAN_S,
-    Line,
-    Quality,
-    Request,
-    Settings,
-)
-from ..client import Client
+from ...sessions.errors import SessionError
+from ...sessions.request import MAX_FILL_S, MIN_SPAN_S, Guide, Quality, Request, Settings, Voice
 from ..home import Home
-from ..protocol import validated
-from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
-from .output import print_json, report_job, say
+from .delivery import add_delivery_options, run_command
+from .lyrics import add_lyric_options, with_lyric_file
+from .options import (
+    Commands,
+    add_command,
+    add_hardware_options,
+    add_model_option,
+    name_or_path,
+    number_between,
+    time_range,
+)
 from .styles import add_style_options, read_style_options
-
-_TIME = r"(?:(\d{1,4}):)?(\d{1,6}(?:\.\d*)?|\.\d+)s?"
-
-
-def _time_range(text: str) -> tuple[float, float]:
-    match = re.fullmatch(rf"\s*{_TIME}\s*[-–]\s*{_TIME}\s*", text)
-    if not match:
-        raise argparse.ArgumentTypeError("write it as START-END, in seconds (30-38.5) or minutes (1:05-1:12)")
-    start_min, start_s, end_min, end_s = map(float, match.groups("0"))
-    if 60 * start_min + start_s >= 60 * end_min + end_s:
-        raise argparse.ArgumentTypeError("it must end after it starts")
-    return 60 * start_min + start_s, 60 * end_min + end_s
+from .timeline import Timeline, add_timeline_options, read_timeline
 
 
-def _completed(request: Request, args: argparse.Namespace) -> Request:
-    from ...sessions.frames import steady_beats_s
+def _guide(args: argparse.Namespace, rate_hz: int) -> Guide | None:
+    from ...sessions.edits import guide_from
+
+    if args.amount is not None and not args.start_from:
+        raise SessionError("--amount goes with --start-from.")
+    if not (path := args.guide or args.start_from):
+        return None
+    guide = replace(guide_from(path, rate_hz), use="start" if args.start_from else "lead_in")
+    return guide if args.amount is None else replace(guide, amount=args.amount)
+
+
+def _generate(request: Request, timeline: Timeline, args: argparse.Namespace) -> int:
+    from ...sessions.lineage import find_ancestors, inherit, parent_of
+    from ...sessions.stores import Stores
+    from ..pipeline.words import request_tempo
 
     assert request.output
-    lyrics: list[Line] | None = read_lyrics(args.lyrics) if args.lyrics else None
-    if lyrics == []:
-        say(f"Note: {args.lyrics} holds no words, so none are asked for.")
     styles, avoid = read_style_options(args, request.rate_hz)
-    return replace(
-        request,
-        lyrics=lyrics,
+    request = replace(
+        timeline.apply(request),
         styles=styles,
         avoid=avoid,
-        beats_s=steady_beats_s(args.bpm) if args.bpm else [],
-        settings=Settings(
-            args.model, args.seed, args.steps, args.quality, args.precision, args.device, args.takes
-        ),
+        guide=_guide(args, request.rate_hz),
+        settings=Settings(**{name: getattr(args, name) for name in Settings.__struct_fields__}),
         output=replace(request.output, overwrite=args.overwrite),
     )
+    told: list[str] = []
+    if args.lyrics:
+        if timeline.project:
+            tempo = timeline.project.tempo
+        else:  # untimed lines go on the bars of the take that is being edited
+            ancestors = find_ancestors(request.context, request.rate_hz, Stores(Home.find().takes).all())
+            tempo = request_tempo(inherit(request, parent_of(request, ancestors)))
+        request, told = with_lyric_file(request, args.lyrics, args.encoding, args.model, tempo)
+    return run_command(request, args, told)
 
 
-def run_command(request: Request, args: argparse.Namespace) -> int:
-    """For a command that has the delivery options."""
-    from ...sessions.edits import check_files
+def _song_start_s(song: Path, timeline: Timeline) -> float:
+    """Where bars are counted, a section that Punchin wrote lies on the bars that it was made for."""
     from ...sessions.stores import Stores
-    from ..running import run_request
 
-    home, priority = Home.find(), "batch" if args.batch else "interactive"
-    # What can be refused without loading a model is refused at once.
-    check_files(validated(request), Stores(home.takes))
-    if not args.no_wait:
-        return report_job(run_request(request, home, priority), args.json)
-    client = Client(home)
-    if not client.is_running():
-        say("Starting a daemon to hold the job. `punchin stop` ends it.")
-    job = client.submit(request, priority)
-    print_json(job) if args.json else print(job.id)
+    if timeline.path or timeline.ranges_s:
+        stores = Stores(Home.find().takes)
+        for store in (stores.of(timeline.path), stores.home):
+            if found := store.recognise(song):
+                return found[1] / found[0].request.rate_hz
     return 0
-
-
-def _generate(request: Request, args: argparse.Namespace) -> int:
-    return run_command(_completed(request, args), args)
 
 
 def _render(args: argparse.Namespace) -> int:
     from ...sessions import edits
 
-    return _generate(edits.render(args.seconds, args.out), args)
+    timeline = read_timeline(args, with_lyrics=not args.lyrics)
+    rate_hz = timeline.project.rate_hz if timeline.project else edits.RATE_HZ
+    ranges_s = timeline.ranges_s or [(0, args.seconds)]
+    return _generate(edits.render_ranges(ranges_s, args.out, rate_hz), timeline, args)
 
 
 def _continue(args: argparse.Namespace) -> int:
     from ...sessions import edits
 
-    return _generate(edits.extend(args.song, args.seconds, args.out, args.before), args)
+    timeline = read_timeline(args, with_lyrics=not args.lyrics)
+    song_start_s = _song_start_s(args.song, timeline)
+    if timeline.ranges_s:
+        request = edits.fill(args.song, timeline.ranges_s, args.out, song_start_s)
+    else:
+        request = edits.extend(args.song, args.seconds, args.out, args.before, song_start_s)
+    return _generate(request, timeline, args)
 
 
 def _inpaint(args: argparse.Namespace) -> int:
     from ...sessions import edits
 
-    return _generate(edits.inpaint(args.song, args.range, args.out), args)
+    timeline = read_timeline(args, with_lyrics=not args.lyrics)
+    start_s = _song_start_s(args.song, timeline)
+    ranges_s = timeline.ranges_s or [(start_s + first_s, start_s + end_s) for first_s, end_s in args.range]
+    return _generate(edits.inpaint(args.song, ranges_s, args.out, start_s), timeline, args)
 
 
-def add_delivery_options(parser: argparse.ArgumentParser) -> None:
+def _add_sound_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--seed", type=number_between(0, (1 << 63) - 1, int))
-    add("--takes", type=number_between(1, MAX_TAKES, int), default=1, help="how many, each with its own seed")
-    add("--overwrite", action="store_true", help="replace --out even if Punchin did not make it")
-    add("--no-wait", action="store_true", help="queue the job on the daemon and print its id")
-    add("--batch", action="store_true", help="let other jobs go ahead of this one")
+    add("--lyrics", type=Path, help="plain text, LRC, SRT, WebVTT, MIDI or .kar")
+    add_lyric_options(parser)
+    add("--voice", choices=get_args(Voice), default="mixed", help="none is instrumental, solo unaccompanied")
+    add_style_options(parser)
+    steer = parser.add_mutually_exclusive_group().add_argument
+    steer("--guide", type=Path, metavar="AUDIO|MIDI", help="heard up to the range, as its lead-in")
+    steer("--start-from", type=Path, metavar="AUDIO|MIDI", help="what the take is a variation of")
+    add("--amount", type=number_between(0, 1), help="of variation: 0 is none, 1 unrelated; 0.5 by default")
+    add("--no-conform", dest="conform", action="store_false", help="leave the take off the grid")
+    add("--key", help='transpose to it, such as "A minor"')
+    add("--chain", type=name_or_path, metavar="NAME|PLUGIN", help="of plug-ins, from plugins.toml")
+    add("--lufs", type=number_between(-60, 0), help="a loudness, in place of the neighbours'")
+    add("--stems", action="store_true", help="also deliver voice and backing")
 
 
 def add_commands(commands: Commands) -> None:
     render = add_command(commands, "render", _render, "make a new song or section")
     extend = add_command(commands, "continue", _continue, "write a song with more added to it")
     inpaint = add_command(commands, "inpaint", _inpaint, "write a song with a range made anew")
-    for parser in (extend, inpaint):
-        parser.add_argument("song", type=Path)
-    for parser in (render, extend):
-        parser.add_argument("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S), required=True)
-    extend.add_argument("--before", action="store_true", help="add before the start instead")
-    inpaint.add_argument(
-        "--range", type=_time_range, action="append", required=True, help="such as 30-38; repeatable"
-    )
     for parser in (render, extend, inpaint):
-        add = parser.add_argument
+        add, where = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
+        if parser is not render:
+            add("song", type=Path)
+        if parser is inpaint:
+            where.add_argument("--range", type=time_range, action="append", help="such as 30-38; repeatable")
+        else:
+            where.add_argument("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S))
+        add_timeline_options(parser, where)
         add("--out", type=Path, required=True, help="a .wav, .flac or .aiff file")
-        add("--lyrics", type=Path, help="an LRC file, timed from the start of the output")
-        add_style_options(parser)
-        add("--bpm", type=number_between(20, 400), help="for a model that follows a tempo; bar 1 is at 0 s")
+        _add_sound_options(parser)
         add_model_option(parser)
         add("--steps", type=number_between(2, 1000, int), help="points in flow time: 32 is 31 Euler steps")
         add("--quality", choices=get_args(Quality), default="standard")
         add_hardware_options(parser)
         add_delivery_options(parser)
+    extend.add_argument("--before", action="store_true", help="add the seconds before the start instead")

@@ -19,7 +19,7 @@ from ...sessions.request import MAX_FILL_S, MAX_TIMELINE_S, MIN_SPAN_S, English,
 from ...sessions.tempo import TempoMap
 from ..config import read_config
 from ..home import Home
-from .options import Commands, add_command, add_model_option, number_between
+from .options import Commands, add_command, add_model_option, number_between, time_range
 from .output import print_json, say
 from .timeline import Timeline, add_timeline_options, read_timeline
 
@@ -52,7 +52,7 @@ def _laid(
     return lay_sheet(sheet, spec, english, tempo, span.start / request.rate_hz, span.end / request.rate_hz)
 
 
-def _report(sheet: Sheet, rows: list[Row], fits: list["Fit"], request: Request | None) -> None:
+def _report(sheet: Sheet, rows: list[Row], fits: list["Fit"], request: Request | None) -> list[str]:
     from ..pipeline.fit import line_problems, outside_note, range_problems
 
     problems = [(fit.row, problem) for fit in fits for problem in line_problems(fit, request)]
@@ -67,22 +67,23 @@ def _report(sheet: Sheet, rows: list[Row], fits: list["Fit"], request: Request |
         raise ModelError(
             "\n".join(refused[:5] + [f"And {len(refused) - 5} more lines."] * (len(refused) > 5))
         )
+    return notes
 
 
 def with_lyric_file(
     request: Request, path: Path, encoding: str | None, model_name: str | None, tempo_map: TempoMap | None
-) -> Request:
-    """Says first, by line number, what will not be heard as written. The request's settings must be final."""
+) -> tuple[Request, list[str]]:
+    """Says first, by line number, what will not be heard as written, and returns those notes too."""
     from ..pipeline.fit import fit_rows, reach_s
     from ..pipeline.words import request_tempo
 
     sheet, spec, english = read_sheet(path, encoding), _spec(model_name), request.settings.english
     if request.settings.voice == "none":
         say(f"Note: --voice none asks for no singing, so {path} is not used.")
-        return replace(request, lyrics=[])
+        return replace(request, lyrics=[]), []
     rows = _laid(sheet, spec, english, tempo_map or request_tempo(request), request)
-    _report(sheet, rows, fit_rows(rows, spec, english, reach_s(request, spec)), request)
-    return replace(request, lyrics=sung_lines(rows))
+    notes = _report(sheet, rows, fit_rows(rows, spec, english, reach_s(request, spec)), request)
+    return replace(request, lyrics=sung_lines(rows)), notes
 
 
 def _write_back(path: Path, rows: list[Row], tempo: TempoMap, overwrite: bool) -> None:
@@ -140,12 +141,6 @@ def _imagined_job(args: argparse.Namespace, timeline: Timeline) -> Request | Non
         raise SessionError(f"Cannot use that range: {error}.") from error
 
 
-def _range(text: str) -> tuple[float, float]:
-    from .generate import _time_range  # which imports this module
-
-    return _time_range(text)
-
-
 def _lyrics(args: argparse.Namespace) -> None:
     from ..pipeline.fit import fit_rows, line_problems
     from ..pipeline.words import default_tempo
@@ -178,7 +173,7 @@ def add_commands(commands: Commands) -> None:
     stretch = parser.add_mutually_exclusive_group()
     stretch.add_argument("--seconds", type=number_between(MIN_SPAN_S, MAX_FILL_S), help="of a render")
     stretch.add_argument(
-        "--range", type=_range, action="append", help="of an edit, such as 30-38; repeatable"
+        "--range", type=time_range, action="append", help="of an edit, such as 30-38; repeatable"
     )
     add_timeline_options(parser, stretch)
     add("--out", type=Path, help="write the timed lines to a .lrc or .mid file")

@@ -1,6 +1,7 @@
 """Arguments that several subcommands share."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -12,6 +13,7 @@ from ..home import Home
 
 Commands = Any  # argparse gives its subparsers no public type
 Run = Callable[[argparse.Namespace], int | None]
+_TIME = r"(?:(\d{1,4}):)?(\d{1,6}(?:\.\d*)?|\.\d+)s?"
 
 
 def add_command(commands: Commands, name: str, run: Run, summary: str) -> argparse.ArgumentParser:
@@ -29,6 +31,10 @@ def model_name(text: str) -> str:
     return text if is_name else str(Path(text).expanduser().absolute())
 
 
+def name_or_path(text: str) -> str:
+    return str(Path(text).absolute()) if Path(text).suffix and Path(text).exists() else text
+
+
 def add_model_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
@@ -41,6 +47,16 @@ def add_model_option(parser: argparse.ArgumentParser) -> None:
 def add_hardware_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=get_args(Device))
     parser.add_argument("--precision", choices=get_args(Precision), help="auto is fp16 on a GPU, else fp32")
+
+
+def time_range(text: str) -> tuple[float, float]:
+    match = re.fullmatch(rf"\s*{_TIME}\s*[-–]\s*{_TIME}\s*", text)
+    if not match:
+        raise argparse.ArgumentTypeError("write it as START-END, in seconds (30-38.5) or minutes (1:05-1:12)")
+    start_min, start_s, end_min, end_s = map(float, match.groups("0"))
+    if 60 * start_min + start_s >= 60 * end_min + end_s:
+        raise argparse.ArgumentTypeError("it must end after it starts")
+    return 60 * start_min + start_s, 60 * end_min + end_s
 
 
 def number_between(low: float, high: float, kind: type = float) -> Callable[[str], Any]:

@@ -11,7 +11,7 @@ from ...sessions.request import Output
 from ...sessions.take import TakeInfo
 from ..home import Home
 from ..protocol import Discard, Keep, Recall, Recalled, TakeCommand, TakeList
-from .generate import add_delivery_options, run_command
+from .delivery import add_delivery_options, run_command
 from .options import Commands, add_command, number_between
 from .output import print_json, print_table, say
 
@@ -81,7 +81,7 @@ def _vary(args: argparse.Namespace) -> int:
     _, take = _stores().find(args.id, _project(args))
     request = edits.vary(take, args.amount, _project(args))
     like = take.request.output or Output("")
-    output = args.out and Output(str(args.out.absolute()), like.subtype, args.overwrite)
+    output = args.out and replace(like, path=str(args.out.absolute()), overwrite=args.overwrite)
     settings = replace(request.settings, seed=args.seed, takes=args.takes)
     return run_command(replace(request, output=output, settings=settings), args)
 

@@ -54,9 +54,12 @@ def write_song(take: Take, path: Path, store: TakeStore) -> Take:
     tracks = {region.track for region in request.context}
     rests = [replace(piece.region, track=track, gain=0.0) for track in tracks - {0} for piece in take.pieces]
     regions = [*request.context, *rests, *(piece.region for piece in take.pieces)]
-    info = AudioInfo(request.rate_hz, request.channels, request.song_samples, request.output.subtype)
-    blocks = mixdown_blocks(regions, info.samples, info.rate_hz, info.channels)
+    start, end = request.output.start, max(region.end for region in regions)
+    info = AudioInfo(request.rate_hz, request.channels, end - start, request.output.subtype)
+    blocks = mixdown_blocks(regions, info.samples, info.rate_hz, info.channels, start)
     # Known as Punchin's before it appears, or a job that is taken up again could not replace it.
-    write_audio(path, blocks, info, tag=take.job_id, on_written=lambda file: store.add_file(take, file, 0))
+    write_audio(
+        path, blocks, info, start or None, take.job_id, lambda file: store.add_file(take, file, start)
+    )
     store.update(take := replace(take, output=str(path)))
     return take

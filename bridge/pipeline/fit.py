@@ -53,9 +53,8 @@ def fit_row(row: Row, spec: ModelSpec, english: str, slot_s: float = math.inf) -
 def reach_s(request: Request, spec: ModelSpec) -> tuple[float, float]:
     """A line that no window can reach should neither cost time nor fail the job."""
     around_s = 2 * spec.canvas_frames / spec.frames_per_s
-    return request.spans[0].start / request.rate_hz - around_s, request.spans[
-        -1
-    ].end / request.rate_hz + around_s
+    start, end = request.spans[0].start, request.spans[-1].end
+    return start / request.rate_hz - around_s, end / request.rate_hz + around_s
 
 
 def as_rows(lines: Sequence[Line]) -> list[Row]:

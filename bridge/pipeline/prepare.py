@@ -15,6 +15,7 @@ from ..home import Home
 from .layout import Layout, lay_out
 from .progress import Progress
 from .styles import ChosenStyle, choose_style
+from .words import cut_line_notes, with_lines
 
 _SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 2, "draft": 1 / 4}
 
@@ -68,7 +69,10 @@ def prepare(
     varied = find_ancestors(asked.starting_regions, asked.rate_hz, near)
     parent = parent_of(asked, ancestors)
     origin = parent_of(asked, varied) or parent
-    request = inherit(asked, origin)
+    earlier = inherit(replace(asked, lyrics=None), origin)
+    request, word_notes = with_lines(replace(earlier, lyrics=asked.lyrics), spec)
+    request = inherit(request, origin)
+    progress.note(word_notes + cut_line_notes(request, earlier.lyrics, spec))
     lead_in = _lead_in(request)
     if request.guide and request.guide.use == "lead_in" and not lead_in:
         progress.note(["The guide plays nothing before the range, so it is no lead-in. Use it as the start."])
