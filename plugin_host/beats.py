@@ -1,6 +1,7 @@
 """Find the beats of some audio. Arrays are [samples, channels], and times count from the audio's start.
 
 A grid is the times of two or more consecutive beats. Its outer tempos run on beyond it.
+docs/grid.md says why no library's tracker is used.
 """
 
 from collections.abc import Sequence
@@ -17,17 +18,17 @@ Grid = Sequence[float] | np.ndarray
 MIN_SECONDS = 3
 _MIN_BEATS = 5
 _BPMS = np.geomspace(55, 200, 1300)
-_USUAL_BPM = 115
-_GRID_FAVOUR = 0.25  # for a tempo that the grid makes likely
+_USUAL_BPM, _USUAL_OCTAVES = 120, 1.0
 _SNAP_S = np.arange(-24, 25) / 1000
-_STIFFNESS = 5.0  # evens out a few beats' timing, so that the feel stays and only drift goes
+_STIFFNESSES = (5, 100, 1e5)  # even the least evens out a few beats, so the feel stays and only drift goes
 _MIN_CLARITY = 0.45
-_MIN_ATTACK = 0.04
+_MIN_ATTACK = 0.04  # a held chord repeats too, but nothing in it strikes
 _OFF_BEAT_SHARE = 0.7
 _SLIGHT_MARKS = (0.5, 1.0, 0.03)  # marks about this small have little say
 _GRID_LEAN = 0.6
+_LAG_S = 0.002  # from the start of an attack to its peak
 _STEADY_S = 0.002
-_FIT_S = 0.04
+_FIT_S = 0.04  # a beat this far off scores 1 / e
 
 
 @dataclass(frozen=True)
@@ -49,41 +50,51 @@ def line_through(x: Grid, y: Grid) -> interpolate.BSpline:
     return interpolate.make_interp_spline(x, y, k=1)
 
 
+def beat_numbers(times_s: float | Grid, grid_s: Grid) -> np.ndarray:
+    """With fractions. The grid's first beat is number 0."""
+    return line_through(grid_s, np.arange(len(grid_s)))(times_s)
+
+
+def beat_times_s(numbers: float | Grid, grid_s: Grid) -> np.ndarray:
+    return line_through(np.arange(len(grid_s)), grid_s)(numbers)
+
+
 def grid_over(grid_s: Grid, start_s: float, end_s: float) -> np.ndarray:
     """The grid's beats from the last at or before `start_s` to the first after `end_s`."""
-    numbers = np.arange(len(grid_s))
-    first, last = np.floor(line_through(grid_s, numbers)([start_s, end_s]))
-    return line_through(numbers, grid_s)(np.arange(first, last + 2))
+    first, last = np.floor(beat_numbers([start_s, end_s], grid_s))
+    return beat_times_s(np.arange(first, last + 2), grid_s)
 
 
 def distances_s(times_s: np.ndarray, grid_s: Grid) -> np.ndarray:
     """From each time to the nearest beat of the grid."""
-    numbers = np.arange(len(grid_s))
-    return np.abs(times_s - line_through(numbers, grid_s)(np.rint(line_through(grid_s, numbers)(times_s))))
+    return np.abs(times_s - beat_times_s(np.rint(beat_numbers(times_s, grid_s)), grid_s))
 
 
 def _tempo(curve: np.ndarray, grid_bpm: float | None) -> tuple[float, float]:
     """At half or double time if that is nearer the grid's. Also how clearly it repeats."""
     clarity = periodicity(ndimage.gaussian_filter1d(curve, 3), 60 / _BPMS / FRAME_S)
-    liking = np.exp(-0.5 * (np.log2(_BPMS / _USUAL_BPM) / 1.5) ** 2)
-    octaves = np.zeros(len(_BPMS))
-    if grid_bpm:
-        away = np.log2(grid_bpm / _BPMS)
-        octaves = np.rint(away)
-        liking *= 1 + _GRID_FAVOUR * (np.abs(away - octaves) < np.log2(1.13))
+    liking = np.exp(-0.5 * (np.log2(_BPMS / _USUAL_BPM) / _USUAL_OCTAVES) ** 2)
+    # The grid has no say in this, or three eighths would pass for a beat whenever that suited it.
     best = (clarity * liking).argmax()
-    return float(_BPMS[best] * 2 ** octaves[best]), float(clarity[best])
+    octaves = round(np.log2(grid_bpm / _BPMS[best])) if grid_bpm else 0
+    return float(_BPMS[best] * 2**octaves), float(clarity[best])
 
 
 def _refined(onsets: Onsets, rough_s: np.ndarray) -> np.ndarray:
-    """A smooth curve through the attacks nearest to the beats."""
+    """A curve through the attacks nearest to the beats: as straight as their own scatter allows."""
     numbers, times_s = np.arange(len(rough_s)), rough_s
     for _ in range(2):
         nearby = read_at(onsets.attack, times_s[:, None] + _SNAP_S)
         height = np.maximum(0, nearby.max(axis=1) - np.median(onsets.attack))
-        weights = np.minimum(height / (np.quantile(height, 0.75) + 1e-9), 1) ** 2
+        weights = np.minimum(height / (np.quantile(height, 0.75) + 1e-9), 1) ** 2 + 1e-4
         snapped_s = times_s + _SNAP_S[nearby.argmax(axis=1)] * (weights > 0.05)
-        times_s = interpolate.make_smoothing_spline(numbers, snapped_s, weights + 1e-4, _STIFFNESS)(numbers)
+        loose_s, *stiffer = (
+            interpolate.make_smoothing_spline(numbers, snapped_s, weights, stiffness)(numbers)
+            for stiffness in _STIFFNESSES
+        )
+        scatter_s = np.sqrt(np.average((snapped_s - loose_s) ** 2, weights=weights))
+        near = [fit_s for fit_s in stiffer if (weights * abs(fit_s - loose_s)).max() < 2.5 * scatter_s]
+        times_s = [loose_s, *near][-1]
     return times_s
 
 
@@ -111,36 +122,45 @@ def _is_off_beat(onsets: Onsets, times_s: np.ndarray, grid_s: Grid | None) -> bo
     return lean > 0
 
 
-def _track(onsets: Onsets, clock: interpolate.BSpline, grid_s: Grid | None) -> Beats | None:
-    """`clock` gives the audio's time for each moment of a time in which the tempo would be steady."""
+def _track(onsets: Onsets, grid_s: np.ndarray | None) -> Beats | None:
+    """For a tempo that is more or less steady."""
     accent = standardised(onsets.accent, round(1 / FRAME_S))
-    grid_bpm = None if grid_s is None else _mean_bpm(grid_s)
-    bpm, clarity = _tempo(read_at(accent, clock(np.arange(len(accent)) * FRAME_S)), grid_bpm)
+    bpm, clarity = _tempo(accent, None if grid_s is None else _mean_bpm(grid_s))
     # Chance alone gives less clarity the longer the audio is.
     if clarity * onsets.seconds**0.5 < _MIN_CLARITY or onsets.seconds * bpm / 60 < _MIN_BEATS:
         return None
     step_s = 60 / bpm / STEPS_PER_BEAT
-    curve = read_at(ndimage.gaussian_filter1d(accent, 2), clock(np.arange(0, onsets.seconds, step_s)))
+    curve = read_at(ndimage.gaussian_filter1d(accent, 2), np.arange(0, onsets.seconds, step_s))
     # With the off-beats counted in, a syncopated passage cannot pull the chain half a beat over.
     curve[: -STEPS_PER_BEAT // 2] += _OFF_BEAT_SHARE * curve[STEPS_PER_BEAT // 2 :]
-    rough_s = clock(follow(curve) * step_s)
+    rough_s = follow(curve) * step_s
     times_s = _refined(onsets, _halfway(rough_s) if _is_off_beat(onsets, rough_s, grid_s) else rough_s)
     if read_at(onsets.attack, times_s).mean() < _MIN_ATTACK:
         return None
-    return Beats(grid_over(times_s, 0, onsets.seconds), clarity)
+    return Beats(grid_over(times_s - _LAG_S, 0, onsets.seconds), clarity)
+
+
+def _track_with_changes(onsets: Onsets, grid_s: np.ndarray) -> Beats | None:
+    """For audio that changes tempo as the grid does. Time is bent until the grid is steady."""
+    steady_s = line_through(beat_numbers([0, onsets.seconds], grid_s), [0, onsets.seconds])(
+        range(len(grid_s))
+    )
+    real_s = line_through(steady_s, grid_s)
+    frames_s = real_s(np.arange(len(onsets.attack)) * FRAME_S)
+    beats = _track(Onsets(*(read_at(curve, frames_s) for curve in vars(onsets).values())), steady_s)
+    return beats and Beats(real_s(beats.times_s), beats.clarity)
 
 
 def find_beats(audio: np.ndarray, rate_hz: int, grid_s: Grid | None = None) -> Beats | None:
     """None where there is no clear beat. A grid settles what is ambiguous, such as half or double time."""
     if len(audio) < MIN_SECONDS * rate_hz:
         return None
-    onsets, clocks = find_onsets(audio, rate_hz), [line_through([0, 1], [0, 1])]
-    if grid_s is not None:
-        grid_s = grid_over(grid_s, 0, onsets.seconds)
-        if np.ptp(np.diff(grid_s)) > _STEADY_S:  # the audio may or may not follow the changes of tempo
-            clocks.append(line_through(np.linspace(grid_s[0], grid_s[-1], len(grid_s)), grid_s))
-    found = [beats for clock in clocks if (beats := _track(onsets, clock, grid_s))]
-    return max(found, key=lambda beats: beats.clarity, default=None)
+    onsets = find_onsets(audio, rate_hz)
+    near_s = None if grid_s is None else grid_over(grid_s, 0, onsets.seconds)
+    found = [_track(onsets, near_s)]
+    if near_s is not None and np.ptp(np.diff(near_s)) > _STEADY_S:
+        found.append(_track_with_changes(onsets, near_s))
+    return max(filter(None, found), key=lambda beats: beats.clarity, default=None)
 
 
 def grid_fit(audio: np.ndarray, rate_hz: int, grid_s: Grid) -> float | None:

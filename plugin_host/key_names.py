@@ -34,3 +34,15 @@ def parse_key(text: str) -> Key:
         raise ValueError(f'"{text}" could be major or minor. Write the word out.')
     tonic = _MAJOR_TONICS.index(letter.upper()) + _ACCIDENTALS[accidental.lower()]
     return Key(tonic % 12, mode.lower() in ("m", "min", "minor"))
+
+
+def transposition(heard: Key | None, wanted: Key) -> tuple[int, str | None]:
+    """By how many semitones, and what to tell the user."""
+    if heard is None:
+        return 0, f"Not transposed to {wanted}: it has no clear key."
+    semitones = heard.semitones_to(wanted)
+    reached = heard.moved(semitones)
+    done = f"Transposed by {semitones:+} semitones, from {heard} to {reached}" if semitones else None
+    if reached != wanted:
+        return semitones, f"{done or f'It is in {heard}'}, which has the notes of {wanted}."
+    return semitones, done and f"{done}."

@@ -7,7 +7,7 @@ STEPS_PER_BEAT = 128
 _REACH_STEPS = 12  # how far the period may stray from its usual length
 _CHANGE_COST = 1.0  # for each step of change from one beat to the next, squared
 _STRAY_COST = 0.01  # for each step away from the usual length, squared
-_MULTIPLES = np.array([1, 2, 3, 4, 6, 8])
+_MULTIPLES = np.array([0.5, 1, 2, 3, 4, 6, 8])
 
 
 def standardised(curve: np.ndarray, frames: int) -> np.ndarray:
@@ -18,7 +18,7 @@ def standardised(curve: np.ndarray, frames: int) -> np.ndarray:
 
 
 def periodicity(curve: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """For each period, the curve's mean correlation with itself a few such periods later."""
+    """For each period, the curve's mean correlation with itself half a period and a few periods later."""
     spectrum = np.fft.rfft(curve - curve.mean(), 1 << (2 * len(curve)).bit_length())
     alike = np.fft.irfft(np.abs(spectrum) ** 2)[: len(curve)]
     found = np.interp(periods[:, None] * _MULTIPLES, np.arange(len(alike)), alike, right=0)

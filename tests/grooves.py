@@ -97,13 +97,3 @@ def play(groove, beats_s, seconds, rate_hz=22050, tonic=0, is_minor=False, seed=
     if sung:
         mix += _singer(chords, beats_s[:: len(GROOVES[groove]["bass"]) // 4], len(mix), rate_hz, rng)
     return (0.5 * mix / np.abs(mix).max())[:, None]
-
-
-def clicks(beats_s, seconds, rate_hz=22050):
-    """A click on each beat over a steady 440 Hz, so that time and pitch can both be read off directly."""
-    time_s = np.arange(round(seconds * rate_hz)) / rate_hz
-    mix = 0.1 * np.sin(2 * np.pi * 440 * time_s)
-    for beat_s in beats_s:
-        room, sound = mix[round(beat_s * rate_hz) :], _sound("snare", 0, rate_hz)[: rate_hz // 50]
-        room[: len(sound)] += sound[: len(room)]
-    return mix[:, None]
