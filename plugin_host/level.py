@@ -1,6 +1,11 @@
-"""Set a take's level: like its neighbours, and never over full scale. Arrays are [samples, channels]."""
+"""Set a take's level, like its neighbours or in LUFS, under a true-peak ceiling.
+
+Arrays are [samples, channels].
+"""
 
 import numpy as np
+import pyloudnorm
+import soxr
 from scipy import ndimage
 
 SILENCE = 10 ** (-70 / 20)
@@ -12,6 +17,10 @@ _MAX_BOOST = 10 ** (18 / 20)  # more would turn a rest into noise
 _LEVEL_BLOCK_S = 0.2
 _LIMITER_BLOCK_S = 0.001
 _LIMITER_REACH_BLOCKS = 15
+_MAX_MAKE_UP = 2  # limiting takes level away, and up to 6 dB of it is made up
+_OVERSAMPLING = 4
+_PEAK_CHUNK_BLOCKS = 4000
+_LUFS_AIM, _LUFS_MISSED = 0.1, 0.5
 
 
 def _blocks(audio: np.ndarray, samples: int) -> np.ndarray:
@@ -33,10 +42,39 @@ def room_tone(peak: float) -> float:
     return max(_ROOM_TONE, peak * _ROOM_TONE_UNDER_PEAK)
 
 
+def _true_peaks(audio: np.ndarray, rate_hz: int) -> np.ndarray:
+    """The highest point of the wave, on the samples or between them, in each of the limiter's blocks."""
+    block, peaks = round(_LIMITER_BLOCK_S * rate_hz), []
+    chunk, margin = _PEAK_CHUNK_BLOCKS * block, 32 * block  # the margin keeps a chunk's edges from ringing
+    for start in range(0, len(audio), chunk):
+        part = audio[start : start + chunk]
+        wide = audio[max(0, start - margin) : start + chunk + margin].astype(np.float32)
+        # A take's own ends are joined to other audio, so they are not measured as steps from silence.
+        lead = margin + min(start, margin)
+        fine = soxr.resample(np.pad(wide, ((margin, margin), (0, 0)), "edge"), 1, _OVERSAMPLING)
+        fine = fine[lead * _OVERSAMPLING : (lead + len(part)) * _OVERSAMPLING]
+        between = np.abs(_blocks(fine, block * _OVERSAMPLING)).max(axis=1)
+        peaks.append(np.maximum(between, np.abs(_blocks(part, block)).max(axis=1)))
+    return np.concatenate(peaks).astype(np.float64)
+
+
+def loudness_lufs(audio: np.ndarray, rate_hz: int) -> float:
+    """Integrated, as ITU-R BS.1770 has it. Audio shorter than the meter's block is looped."""
+    meter = pyloudnorm.Meter(rate_hz)
+    missing = max(0, round(meter.block_size * rate_hz) + 1 - len(audio))
+    return float(
+        meter.integrated_loudness(np.pad(audio, ((0, missing), (0, 0)), "wrap") if missing else audio)
+    )
+
+
 def limit(audio: np.ndarray, rate_hz: int) -> np.ndarray:
-    """Duck smoothly around each peak over the ceiling."""
+    """Duck smoothly around each true peak over the ceiling."""
+    return _ducked(audio, _true_peaks(audio, rate_hz), CEILING, rate_hz)
+
+
+def _ducked(audio: np.ndarray, peaks: np.ndarray, ceiling: float, rate_hz: int) -> np.ndarray:
     block = round(_LIMITER_BLOCK_S * rate_hz)
-    allowed = CEILING / np.maximum(np.abs(_blocks(audio, block)).max(axis=1), CEILING)
+    allowed = ceiling / np.maximum(peaks, ceiling)
     if allowed.min() == 1:
         return audio
     # The hold is wider than the smoothing, so the gain is already down when the peak comes.
@@ -46,17 +84,49 @@ def limit(audio: np.ndarray, rate_hz: int) -> np.ndarray:
     return audio * gain[:, None].astype(audio.dtype)
 
 
+def _to_lufs(take: np.ndarray, lufs: float, rate_hz: int) -> tuple[np.ndarray, float]:
+    peaks = _true_peaks(take, rate_hz)
+    gain = _SOLO_CEILING / peaks.max()  # measured loud, or the meter's gate would drop a quiet take
+    gain *= 10 ** ((lufs - max(loudness_lufs(take * float(gain), rate_hz), -70)) / 20)
+    audio, most, slope, last = take, _MAX_MAKE_UP * gain, 1.0, None
+    for tries_left in reversed(range(5)):
+        audio = _ducked(take * float(gain), peaks * gain, _SOLO_CEILING, rate_hz)
+        short = lufs - loudness_lufs(audio, rate_hz)
+        if abs(short) < _LUFS_AIM or (short > 0 and gain == most) or not tries_left:
+            break
+        if last:  # under the limiter, a decibel more gives less than one
+            slope = np.clip((last[1] - short) / (20 * np.log10(gain / last[0])), 0.2, 1)
+        last, gain = (gain, short), min(gain * 10 ** (short / slope / 20), most)
+    return audio, float(gain)
+
+
+def loudness_notes(audio: np.ndarray, lufs: float | None, rate_hz: int) -> list[str]:
+    """Says so if `set_level` could not bring `audio` to its target."""
+    if lufs is None or abs((found := loudness_lufs(audio, rate_hz)) - lufs) <= _LUFS_MISSED:
+        return []
+    return [f"The take is at {found:.1f} LUFS: {lufs:g} is out of reach with its peaks under -1 dBTP."]
+
+
 def set_level(
-    take: np.ndarray, before: np.ndarray, after: np.ndarray, song_peak: float, rate_hz: int
+    take: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    song_peak: float,
+    rate_hz: int,
+    lufs: float | None = None,
 ) -> tuple[np.ndarray, float]:
     """Match the ends of `take` to the audio beside them. Returns it, and the gain it was given.
 
     With nothing beside it, its peak is matched to `song_peak`, which is 0 if there is no song yet.
+    With `lufs`, it is brought to that loudness whatever is beside it.
     """
+    if lufs is not None:
+        return _to_lufs(take, lufs, rate_hz)
     sides = [(before, slice(0, len(before))), (after, slice(max(0, len(take) - len(after)), None))]
     sides = [(outside, edge) for outside, edge in sides if level(outside, rate_hz) > room_tone(song_peak)]
     if not sides:
-        gain = min(min(song_peak or 1, _SOLO_CEILING) / float(np.abs(take).max()), _MAX_BOOST)
+        headroom = _SOLO_CEILING / float(_true_peaks(take, rate_hz).max())
+        gain = min((song_peak or 1) / float(np.abs(take).max()), headroom, _MAX_BOOST)
         return take * gain, gain
     target = level(np.concatenate([outside for outside, _ in sides]), rate_hz)
     # The whole take counts too, or a quiet entry would have its loud remainder turned up.
@@ -64,8 +134,7 @@ def set_level(
     edges = np.concatenate([take[edge] for _, edge in sides])
     own = max(level(edges, rate_hz), whole / 2**0.5)
     gain = wanted = min(target / own, _MAX_BOOST)
-    # Limiting takes level away. Up to 6 dB of it is made up.
     for _ in range(3):
         lost = level(edges * wanted, rate_hz) / max(level(limit(edges * gain, rate_hz), rate_hz), 1e-12)
-        gain = float(np.clip(gain * lost, wanted, 2 * wanted))
+        gain = float(np.clip(gain * lost, wanted, _MAX_MAKE_UP * wanted))
     return limit(take * gain, rate_hz), gain
