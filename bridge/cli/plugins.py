@@ -1,7 +1,105 @@
-"""plugins."""
+"""plugins: what is installed and configured, and each one's parameters."""
 
-from .options import Commands
+import argparse
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...plugin_host.config import Config, Slot, is_path, read_config
+from ...plugin_host.errors import PluginError
+from ...plugin_host.host import Host
+from ..home import Home
+from ..pipeline.plugin_names import explained
+from .options import Commands, add_command
+from .output import print_json
+
+_MOST_CHOICES = 12
+
+
+def plugin_name(text: str) -> str:
+    """A path is made absolute, since the daemon runs somewhere else."""
+    return str(Path(text).expanduser().absolute()) if is_path(text) else text
+
+
+def _scanned(path: str, host: Host, config: Config) -> dict[str, Any]:
+    slot = Slot(plugin=path)
+    try:
+        found = host.call("summary", slot, timeout_s=config.timeout_s)
+    except PluginError as error:
+        found = {"error": str(error)}
+    host.close()  # or a large collection would fill the memory, and one plug-in could bring down the next
+    return {"name": slot.title, "path": path} | found
+
+
+def _list(args: argparse.Namespace, host: Host, config: Config) -> None:
+    paths, effects = host.call("installed", timeout_s=config.timeout_s)
+    plugins = (
+        _scanned(path, host, config) if args.scan else {"name": Path(path).stem, "path": path}
+        for path in paths
+    )
+    if args.json:
+        configured = {"file": str(config.path), "chains": config.chains, "instruments": config.instruments}
+        print_json({"plugins": list(plugins), "effects": effects} | configured)
+        return
+    print("Installed plug-ins:" if paths else "No VST3 or Audio Unit plug-ins are in the standard folders.")
+    for plugin in plugins:
+        kind = f"{plugin.get('kind', 'failed'):12}" * args.scan
+        print(f"  {plugin['name']:24} {kind}{plugin.get('error', plugin['path'])}", flush=True)
+    print(f"\nBuilt-in effects:\n  {', '.join(effects)}\n")
+    print(
+        f"In {config.path}:"
+        + "\n  no chains or instruments yet" * (not config.chains and not config.instruments)
+    )
+    for name, slots in config.chains.items():
+        print(f"  chain {name}: {' > '.join(slot.title for slot in slots)}")
+    for name, slot in config.instruments.items():
+        print(f"  instrument {name}: {slot.title}")
+
+
+def _slots(name: str, select: str | None, host: Host, config: Config) -> list[Slot]:
+    if name in config.chains:
+        return config.chains[name]
+    if name in config.instruments:
+        return [config.instruments[name]]
+    _, effects = host.call("installed", timeout_s=config.timeout_s)
+    own = [Slot(effect=effect) for effect in effects if effect.lower() == name.lower()]
+    return own or [Slot(plugin=name, select=select)]
+
+
+def _allowed(row: dict[str, Any]) -> str:
+    if row["range"]:
+        return "{:g} to {:g} {}".format(*row["range"], row["unit"])
+    choices = [msgspec.json.encode(choice).decode() for choice in row["choices"] or []]
+    more = len(choices) - _MOST_CHOICES
+    return ", ".join(choices[:_MOST_CHOICES]) + f" and {more} more" * (more > 0)
+
+
+def _show(args: argparse.Namespace, host: Host, config: Config) -> None:
+    found = [
+        {"name": slot.title, "parameters": host.call("parameters", slot, timeout_s=config.timeout_s)}
+        for slot in _slots(args.name, args.select, host, config)
+    ]
+    if args.json:
+        print_json(found)
+        return
+    for plugin in found:
+        print(plugin["name"])
+        for row in plugin["parameters"]:
+            setting = f"{row['name']} = {msgspec.json.encode(row['value']).decode()}"
+            print(f"  {setting:44} {_allowed(row)}".rstrip())
+
+
+def _plugins(args: argparse.Namespace) -> None:
+    with explained(), closing(Host()) as host:
+        (_show if args.name else _list)(args, host, read_config(Home.find().plugins_file))
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    parser = add_command(commands, "plugins", _plugins, "list plug-ins and chains, or show one's parameters")
+    parser.add_argument(
+        "name", nargs="?", type=plugin_name, help="a plug-in or its path, an effect, a chain or an instrument"
+    )
+    parser.add_argument("--select", metavar="NAME", help="which plug-in, in a file that holds several")
+    parser.add_argument("--scan", action="store_true", help="load each installed plug-in to see what it is")
