@@ -1,0 +1,7 @@
+"""Off switches for the fast paths, since users' hardware is wider than any test's."""
+
+from typing import Literal
+
+FastPath = Literal["packing", "compiling", "graphs", "decoder", "batching"]
+
+off: set[FastPath] = set()  # read when a model loads
