@@ -1,6 +1,6 @@
 """Three ways to make one style vector of several conditions. Each also gives every condition's gate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
 import torch
@@ -10,6 +10,14 @@ from torch import Tensor, nn
 Kind = Literal["text", "lyrics", "audio"]  # which encoder a vector is from
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _ATTENTION_WIDTH = 32
+_AMPLE_S = 10
+_BADLY_CLIPPED = 0.05
+
+
+def audio_quality(sound_s: float, sound_share: float, clipped_share: float) -> float:
+    """1 for ten seconds or more of clean, unbroken sound. Never 0."""
+    length = min(1, sound_s / _AMPLE_S) ** 0.5
+    return length * (1 + sound_share) / 2 * (1 - 0.75 * min(1, clipped_share / _BADLY_CLIPPED))
 
 
 class Condition(NamedTuple):
@@ -35,6 +43,14 @@ class Mix(NamedTuple):
             torch.tensor([each.quality * each.strength for each in conditions], dtype=torch.float64),
         )
 
+    def with_lyrics(self, vector: Tensor) -> "Mix":
+        """They come last, and weigh as much as the weightiest style, since strengths are relative."""
+        return Mix(
+            torch.cat([self.vectors, vector[..., None, :]], -2),
+            F.pad(self.kinds, (0, 1), value=KINDS.index("lyrics")),
+            torch.cat([self.weights, self.weights.amax(-1, keepdim=True)], -1),
+        )
+
     @property
     def shares(self) -> Tensor:
         return (self.weights / self.weights.sum(-1, keepdim=True)).float()
@@ -43,9 +59,6 @@ class Mix(NamedTuple):
 class Fused(NamedTuple):
     vector: Tensor  # of unit length
     gates: Tensor  # [conditions]: how much of it is each one's. They sum to 1
-
-
-Fusion = Callable[[Mix], Fused]
 
 
 def blend(gates: Tensor, vectors: Tensor) -> Tensor:

@@ -17,11 +17,12 @@ from .autoencoder import Autoencoder
 from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
 from .checkpoint import load_released, place_weight, read_config, require_tensors
 from .errors import ModelError, reading
-from .fusion import Condition, Fused, Mix, weighted_mean
+from .fusion import Fused, Mix, weighted_mean
 from .mulan import MULAN_FILE, MuLan
 from .network import Network, NetworkConfig
 from .sketch.codec import MelCodec
-from .sketch.folder import WEIGHTS_FILE, read_settings
+from .sketch.folder import FUSION_FILE, WEIGHTS_FILE, read_settings
+from .sketch.fusion import load_fusion
 from .sketch.style import SketchStyle, StyleTable
 
 
@@ -85,11 +86,8 @@ class SongModel(ABC):
     def solo_style(self) -> Tensor:
         """That of an unaccompanied voice."""
 
-    def lyric_condition(self, tokens: list[int]) -> Condition | None:
-        """None unless the lyrics have a say in the style."""
-        return None
-
-    def fusion(self, mix: Mix) -> Fused:
+    def fuse(self, mix: Mix, tokens: list[int]) -> Fused:
+        """Where the lyrics' `tokens` have a say in the style, there is one more gate, which is theirs."""
         return weighted_mean(mix)
 
     def pass_s(self, frames: int, long: bool = False) -> float:
@@ -170,6 +168,8 @@ class SketchModel(SongModel):
         self.negative_style = torch.zeros(1, self.config.condition_width)
         self.codec, self.codec_id = codec, _fingerprint(path)
         self._styles = SketchStyle(settings.style_words, styles, codec)
+        path = files.folder / FUSION_FILE
+        self._fusion = load_fusion(path, self.config) if path.exists() else None
 
     def network(self, long: bool = False) -> Network:
         return self._network
@@ -184,6 +184,13 @@ class SketchModel(SongModel):
     @property
     def solo_style(self) -> Tensor:
         return self._styles.embed_text("acappella")[0]
+
+    def fuse(self, mix: Mix, tokens: list[int]) -> Fused:
+        if self._fusion is None:
+            return weighted_mean(mix)
+        if tokens:
+            mix = mix.with_lyrics(self._fusion.lyrics(torch.tensor(tokens)))
+        return self._fusion.attention(mix)
 
 
 def load_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> SongModel:

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...model.fusion import Condition
+from ...model.fusion import Condition, audio_quality
 from ...model.song_model import SongModel, read_style_vector, unit_style
 from ...sessions.cache import ArrayCache
 from ...sessions.errors import SessionError
 from ...sessions.request import AudioStyle, MidiStyle, Region, SavedStyle, Style, TextStyle, VectorStyle
 from ...sessions.saved_styles import SavedStyles
-from .references import MAX_HEARD_S, MIN_REFERENCE_S, Heard, clipping, hear, quality
+from .references import MAX_HEARD_S, MIN_REFERENCE_S, Heard, clipping, hear
 
 _LABEL_CHARACTERS = 60
 _CLIPPING_TO_MENTION = 0.005
@@ -102,4 +102,5 @@ class StyleReader:
             self.notes.append(
                 f"{what} is clipped ({clipped:.1%} of its samples), so it counts for less in a mix."
             )
-        return Condition(vector, "audio", quality(heard.sound_s, heard.sound_share, clipped), style.strength)
+        quality = audio_quality(heard.sound_s, heard.sound_share, clipped)
+        return Condition(vector, "audio", quality, style.strength)

@@ -1,4 +1,4 @@
-"""What the style encoder hears of a stretch of the timeline, and how far that can be trusted."""
+"""What the style encoder hears of a stretch of the timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +19,6 @@ _EXCERPT_S = 10
 _BLOCKS_PER_S = 10
 _REST_BLOCKS = 5  # a gap that is shorter belongs to the rhythm, and stays
 _SILENCE_UNDER_PEAK = 10 ** (-50 / 20)
-_AMPLE_S = 10
-_BADLY_CLIPPED = 0.05
 
 
 @dataclass(frozen=True)
@@ -66,9 +64,3 @@ def clipping(region: Region, rate_hz: int) -> float:
             shares.append(clipped_share(read_audio(path, first, last - first)))
             lengths.append(last - first)
     return float(np.average(shares, weights=lengths))
-
-
-def quality(sound_s: float, sound_share: float, clipped: float) -> float:
-    """1 for ten seconds or more of clean, unbroken sound. Never 0."""
-    length = min(1, sound_s / _AMPLE_S) ** 0.5
-    return length * (1 + sound_share) / 2 * (1 - 0.75 * min(1, clipped / _BADLY_CLIPPED))

@@ -55,15 +55,12 @@ def fuse_styles(
     mix = Mix.of(list(counted.values()))
     if blend(mix.shares, mix.vectors).norm() < 1e-3:
         raise SessionError("These styles cancel each other out. Leave one out.")
-    if lyrics := model.lyric_condition(tokens):
-        # Strengths are relative, so the lyrics' must keep pace with the styles'.
-        counted["lyrics"] = lyrics._replace(strength=float(mix.weights.max()))
-    vector, gates = model.fusion(Mix.of(list(counted.values())))
-    found = {name: round(gate, 3) for name, gate in zip(counted, gates.tolist(), strict=True)}
+    vector, gates = model.fuse(mix, tokens)
+    found = {name: round(gate, 3) for name, gate in zip([*counted, "lyrics"], gates.tolist(), strict=False)}
     return vector, dict.fromkeys(labels, 0.0) | found
 
 
-def _is_same(one: Tensor, other: Tensor) -> bool:
+def is_same_style(one: Tensor, other: Tensor) -> bool:
     return bool(F.cosine_similarity(one.flatten(), other.flatten(), dim=0) > _SAME)
 
 
@@ -74,7 +71,7 @@ def _implied(
 
     def suits(vector: Tensor) -> bool:
         # An unaccompanied voice, less the voice, would be silence.
-        return request.settings.voice != "none" or not _is_same(vector, model.solo_style)
+        return request.settings.voice != "none" or not is_same_style(vector, model.solo_style)
 
     if inherited is not None and suits(torch.from_numpy(inherited)):
         return torch.from_numpy(inherited), {"the parent take": 1.0}
@@ -91,14 +88,14 @@ def _negative(
     request: Request, vector: Tensor, reader: StyleReader, model: SongModel, saved_folder: Path
 ) -> Tensor:
     # The released model's own negative is a lone voice, which cannot be both sought and avoided.
-    usual = model.negative_style * (not _is_same(vector, model.negative_style))
+    usual = model.negative_style * (not is_same_style(vector, model.negative_style))
     if not (request.avoid and request.avoid.strength):
         return usual
     avoided, share = (
         reader.condition(request.avoid, saved_folder).vector[None],
         min(request.avoid.strength, 1),
     )
-    if _is_same(vector, avoided):
+    if is_same_style(vector, avoided):
         reader.notes.append("The style to avoid is the style asked for, which weakens it.")
     if request.settings.voice == "none" and usual.any():
         share /= 2  # an instrumental goes on avoiding the voice

@@ -1,4 +1,4 @@
-"""A sketch model folder: settings in model.json, tensors in weights.safetensors."""
+"""A sketch model folder: settings in model.json, tensors in weights.safetensors and fusion.safetensors."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from ..spec import ModelSpec
 BUNDLED = Path(__file__).parent / "bundled"
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+FUSION_FILE = "fusion.safetensors"  # a folder without it mixes styles by their weighted mean
 
 
 class SketchSettings(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""Build the sketch model from nothing: words, songs, codec, style encoder, network.
+"""Build the sketch model from nothing: words, songs, codec, style encoder, network, fusion.
 
 Each stage is kept in the work folder, so an interrupted run goes on where it stopped.
 """
@@ -15,22 +15,24 @@ import msgspec
 import torch
 import torch.nn.functional as F
 from rich.progress import track
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
 from ..network import Network, NetworkConfig
 from ..sketch import codec as mel
-from ..sketch.folder import BUNDLED, SETTINGS_FILE, WEIGHTS_FILE, SketchSettings
+from ..sketch.folder import BUNDLED, FUSION_FILE, SETTINGS_FILE, WEIGHTS_FILE, SketchSettings
 from ..sketch.style import StyleTable, mel_summary
 from ..spec import LyricSettings, ModelSpec
 from ..text.tokens import place_lines, window_tokens
 from .band import STYLES
+from .fit_fusion import fit_fusion
 from .songs import make_song, record_words
 from .trainer import Recipe, Row, train
 from .voice import HOLD_FRAMES, Word
 
 SONG_FRAMES = 448
+FUSION_STEPS = 1500
 PHONEMES = list(HOLD_FRAMES)
 NETWORK = NetworkConfig(
     width=192,
@@ -134,10 +136,7 @@ def write_folder(out: Path, network: Network, codec: dict[str, Tensor], styles: 
     (out / SETTINGS_FILE).write_bytes(msgspec.json.format(settings) + b"\n")
 
 
-def build(work: Path, out: Path, words: int, songs: int, steps: int) -> None:
-    work.mkdir(parents=True, exist_ok=True)
-    recorded = _kept(work / "words.pt", lambda: record_words(words, random.Random(0)))
-    corpus = _kept(work / "corpus.pt", lambda: _make_corpus(recorded, songs))
+def _build_network(corpus: dict[str, Any], work: Path, out: Path, steps: int) -> None:
     torch.manual_seed(0)
     summaries = torch.stack([row["summary"] for row in corpus["rows"]])
     labels = torch.tensor([row["style"] for row in corpus["rows"]])
@@ -151,6 +150,29 @@ def build(work: Path, out: Path, words: int, songs: int, steps: int) -> None:
     write_folder(out, network, corpus["codec"], styles)
 
 
+def _build_fusion(corpus: dict[str, Any], out: Path) -> None:
+    """Against the style encoder that is in `out`, which stays as it is."""
+    codec, styles = mel.MelCodec(), StyleTable(len(STYLES), NETWORK.condition_width).requires_grad_(False)
+    codec.load_state_dict(corpus["codec"])
+    stored = load_file(out / WEIGHTS_FILE)
+    styles.load_state_dict({name: stored[f"styles.{name}"] for name in styles.state_dict()})
+    fusion, errors = fit_fusion(corpus["rows"], codec, styles, NETWORK, FUSION_STEPS)
+    save_file(fusion.state_dict(), out / FUSION_FILE)
+    for name, error in errors.items():
+        print(f"{name}: held-out error {error:.5f}")
+
+
+def build(work: Path, out: Path, words: int, songs: int, steps: int, only_fusion: bool = False) -> None:
+    if only_fusion and not (out / WEIGHTS_FILE).is_file():
+        raise SystemExit(f"{out} holds no sketch model to fit a fusion to. Leave out --only-fusion.")
+    work.mkdir(parents=True, exist_ok=True)
+    recorded = _kept(work / "words.pt", lambda: record_words(words, random.Random(0)))
+    corpus = _kept(work / "corpus.pt", lambda: _make_corpus(recorded, songs))
+    if not only_fusion:
+        _build_network(corpus, work, out, steps)
+    _build_fusion(corpus, out)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("build/sketch"))
@@ -158,6 +180,7 @@ if __name__ == "__main__":
     parser.add_argument("--words", type=int, default=7000)
     parser.add_argument("--songs", type=int, default=1600)
     parser.add_argument("--steps", type=int, default=2800)
+    parser.add_argument("--only-fusion", action="store_true", help="keep the network that is in --out")
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("punchin").setLevel(logging.INFO)
     build(**vars(parser.parse_args()))
