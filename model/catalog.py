@@ -18,7 +18,13 @@ FULL_FOLDER = "full"
 MULAN_FOLDER = "MuQ-MuLan-large"
 MUQ_FOLDER = "MuQ-large-msd-iter"
 TEXT_FOLDER = "xlm-roberta-base"
+AUDIOBOX_FOLDER = "audiobox-aesthetics"
+WHISPER_FOLDER = "whisper-small"
 ROW_FILES = {kind: f"dataset/{kind}/547512549.pt" for kind in ("latent", "lrc", "style")}
+_WHISPER_FILES = (
+    *("config.json", "generation_config.json", "preprocessor_config.json", "model.safetensors"),
+    *("tokenizer.json", "tokenizer_config.json"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Part:
     hub: tuple[HubFiles, ...] = ()
     # Local path to (path in the authors' repository, sha256).
     source: dict[str, tuple[str, str]] = field(default_factory=dict)
+    is_optional: bool = False  # downloaded only when it is asked for by name
 
     def is_in(self, folder: Path) -> bool:
         paths = [*self.source, *(Path(files.folder, name) for files in self.hub for name in files.names)]
@@ -102,6 +109,20 @@ PARTS = {
                 ("style", "7b54815d068b08304ec6c18819837acc5d186431570cc184088b46ac00b6669d"),
             )
         },
+    ),
+    "audiobox": Part(
+        "Audiobox Aesthetics, to rank takes",
+        "CC BY 4.0",
+        0.4,
+        (HubFiles("facebook/audiobox-aesthetics", ("config.json", "model.safetensors"), AUDIOBOX_FOLDER),),
+        is_optional=True,
+    ),
+    "whisper": Part(
+        "Whisper, to rank takes by their words",
+        "Apache-2.0",
+        1.0,
+        (HubFiles("openai/whisper-small", _WHISPER_FILES, WHISPER_FOLDER),),
+        is_optional=True,
     ),
 }
 CORE_PARTS = ("base", "autoencoder", "tables")  # every job needs these

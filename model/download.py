@@ -33,8 +33,13 @@ def download(names: Sequence[str], folder: Path, say: Callable[[str], None]) -> 
             _fetch(PARTS[name], folder)
         except Exception as error:  # the two libraries and their HTTP clients share no base class
             cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            failure = f"Could not download the model part '{name}' ({cause}).\n"
+            if PARTS[name].is_optional:
+                raise ModelError(
+                    f"{failure}Check the connection and try again. Jobs run without it."
+                ) from error
             raise ModelError(
-                f"Could not download the model part '{name}' ({cause}).\n"
+                f"{failure}"
                 "Check the connection and try again, or go on without it:\n"
                 "  --model DIR     a folder that holds the released v1.2 files\n"
                 "  --model sketch  the small bundled model, which needs no download"

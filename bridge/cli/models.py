@@ -1,6 +1,7 @@
 """models: list, download and check."""
 
 import argparse
+from importlib.util import find_spec
 
 from ...model.catalog import DEFAULT_MODEL, PARTS, describe_size, find_model
 from ...model.errors import ModelError
@@ -20,6 +21,7 @@ def _list(args: argparse.Namespace) -> None:
             "licence": p.licence,
             "about_gb": p.about_gb,
             "here": p.is_in(folder),
+            "optional": p.is_optional,
         }
         for name, p in PARTS.items()
     ]
@@ -29,7 +31,7 @@ def _list(args: argparse.Namespace) -> None:
         return
     print(f"{DEFAULT_MODEL}: the released DiffRhythm+ weights, in {folder}")
     for part in parts:
-        state = "here" if part["here"] else "not downloaded"
+        state = "here" if part["here"] else "optional" if part["optional"] else "not downloaded"
         size = describe_size(part["about_gb"])
         print(f"  {part['name']:12}{size:>7}  {state:15} {part['title']} ({part['licence']})")
     print(f"sketch: a small robotic stand-in, bundled ({sketch_licence})")
@@ -43,8 +45,11 @@ def _download(args: argparse.Namespace) -> None:
             f"There is nothing to download called {unknown[0]}. The parts are {', '.join(PARTS)}."
         )
     files = find_model(DEFAULT_MODEL, Home.find().models)
-    if missing := files.missing([name for name in args.parts if name in PARTS] or PARTS):
+    named = [name for name in args.parts if name in PARTS]
+    if missing := files.missing(named or [name for name, part in PARTS.items() if not part.is_optional]):
         download(missing, files.downloads, say)
+    if "audiobox" in named and not find_spec("audiobox_aesthetics"):
+        say("Note: Audiobox also needs its package: pip install audiobox-aesthetics.")
     print_json({"folder": str(files.folder)}) if args.json else print(files.folder)
 
 
@@ -77,7 +82,9 @@ def add_commands(commands: Commands) -> None:
     actions = add_command(commands, "models", _list, "list, download and check models").add_subparsers()
     add_command(actions, "list", _list, "show the models, their sizes and their licences")
     download = add_command(actions, "download", _download, "fetch the released model for use offline")
-    download.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    download.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all that are not optional"
+    )
     check = add_command(actions, "check", _check, "test a model's weights on this machine")
     add_model_option(check)
     add_hardware_options(check)

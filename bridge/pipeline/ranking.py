@@ -1,0 +1,100 @@
+"""Score a job's stored takes, and put them in order."""
+
+import functools
+from collections.abc import Callable, Iterator
+from statistics import fmean
+
+import torch
+from msgspec.structs import replace
+
+from ...model.catalog import AUDIOBOX_FOLDER, PARTS, WHISPER_FOLDER
+from ...model.errors import ModelError, is_out_of_memory
+from ...model.scorers.aesthetics import Aesthetics
+from ...model.scorers.words import Transcriber
+from ...model.song_model import SongModel
+from ...sessions.cache import ArrayCache
+from ...sessions.errors import SessionError
+from ...sessions.take import Take
+from ...sessions.takes import TakeStore
+from . import scores
+from .conditions import StyleReader
+from .styles import is_same_style
+
+Judge = Callable[[Take], float | None]
+
+
+def _style_of(take: Take, store: TakeStore) -> torch.Tensor | None:
+    arrays = store.arrays(take)
+    return torch.from_numpy(arrays.style) if arrays else None
+
+
+def _judges(model: SongModel, store: TakeStore, cache: ArrayCache) -> Iterator[tuple[str, Judge]]:
+    """Those whose models are on this machine. Each model loads on first use, and goes before the next."""
+
+    def style(take: Take) -> float | None:
+        wanted, reader = _style_of(take, store), StyleReader(model, cache, take.request.rate_hz)
+        return None if wanted is None else scores.style(take, wanted, reader)
+
+    yield from (("grid", scores.grid), ("key", scores.key), ("seams", scores.seams))
+    if not model.files.missing(["style"]):
+        yield "style", style
+    folder = model.files.downloads
+    if PARTS["audiobox"].is_in(folder):
+        audiobox = functools.cache(lambda: Aesthetics(folder / AUDIOBOX_FOLDER))
+        yield "aesthetics", lambda take: scores.aesthetics(take, audiobox())
+        audiobox.cache_clear()
+    if PARTS["whisper"].is_in(folder):
+        whisper = functools.cache(lambda: Transcriber(folder / WHISPER_FOLDER))
+        yield "words", lambda take: scores.words(take, whisper)
+
+
+def _faults(take: Take, model: SongModel, store: TakeStore) -> list[str]:
+    style = _style_of(take, store)
+    return scores.faults(take, may_rest=style is not None and is_same_style(style, model.solo_style))
+
+
+@torch.no_grad()
+def rank_takes(
+    takes: list[Take], model: SongModel, store: TakeStore, cache: ArrayCache, keep_going: Callable[[], None]
+) -> list[Take]:
+    """In the order given, with scores, ranks and notes. Nothing is stored. `keep_going` raises to stop it.
+
+    The takes are made already, so a judge that fails costs only its score.
+    """
+    faults: dict[str, list[str]] = {}
+    found: dict[str, dict[str, float]] = {take.id: {} for take in takes}
+    readable, notes = [], []
+    for take in takes:
+        keep_going()
+        try:
+            faults[take.id] = _faults(take, model, store)
+            readable.append(take)
+        except SessionError:
+            faults[take.id] = ["has lost its audio"]
+    for name, judge in _judges(model, store, cache):
+        values = {}
+        try:
+            for take in readable:
+                keep_going()
+                values[take.id] = judge(take)
+        except Exception as error:
+            if not (isinstance(error, ModelError | SessionError) or is_out_of_memory(error)):
+                raise
+            notes.append(f"There is no {name} score. {str(error) or 'Memory ran out.'}")
+            continue
+        # Beside takes that have a beat, one with none fits the grid worst.
+        if any(value is not None for value in values.values()):
+            for take in takes:
+                found[take.id][name] = round(values.get(take.id) or 0.0, 3)
+    order = sorted(found, key=lambda id_: (bool(faults[id_]), -fmean(found[id_].values() or [0])))
+    return [
+        replace(
+            take,
+            scores={"clean": float(not faults[take.id]), **found[take.id]},
+            rank=order.index(take.id) + 1,
+            notes=list(
+                dict.fromkeys([*take.notes, *(f"Take {take.id} {f}." for f in faults[take.id]), *notes])
+            ),
+        )
+        for take in takes
+    ]
