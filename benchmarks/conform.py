@@ -90,7 +90,6 @@ def song(path: str, own_bpm: float) -> None:
         heard_s, blips_s = librosa_beats_s(result, rate_hz, bpm), marks_s(result, rate_hz)
         print(f"  librosa: {summary(heard_s, bpm)}")
         print(f"  blips:   {summary(blips_s, bpm)}")
-        print(f"  blips to librosa's last beat: {summary(blips_s[blips_s < heard_s[-1]], bpm)}")
 
 
 if __name__ == "__main__":

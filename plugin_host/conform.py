@@ -90,11 +90,13 @@ def _onto(beats: Beats, grid_s: Grid, first_beat: int) -> TimeMap:
     return TimeMap(beats.times_s, beat_times_s(numbers, grid_s))
 
 
+def _nearest_beat(beats: Beats, grid_s: Grid, start_s: float, at_s: float) -> int:
+    return round(float(beat_numbers(at_s, grid_s) - beat_numbers(start_s + at_s, beats.times_s)))
+
+
 def nearest_map(beats: Beats, grid_s: Grid, start_s: float, at_s: float) -> TimeMap:
     """The map that moves the result's time `at_s` least, from audio that is cut at `start_s`."""
-    return _onto(
-        beats, grid_s, round(float(beat_numbers(at_s, grid_s) - beat_numbers(start_s + at_s, beats.times_s)))
-    )
+    return _onto(beats, grid_s, _nearest_beat(beats, grid_s, start_s, at_s))
 
 
 def file_map(
@@ -133,8 +135,8 @@ def free_map(
     room_s: tuple[float, float],
     lines_s: list[float],
 ) -> TimeMap:
-    """For a result with no seam, made of the audio's times within `room_s`. Its start moves least."""
-    nearest = round(float(beat_numbers(0, grid_s) - beat_numbers(start_s, beats.times_s)))
+    """For a result with no seam, made of the audio's times within `room_s`."""
+    nearest = _nearest_beat(beats, grid_s, start_s, (min(lines_s) + max(lines_s)) / 2 if lines_s else 0)
     reach = int(MAX_STRETCH * len(beats.times_s)) + 2
     reasons = []
     for step in sorted(range(-reach, reach + 1), key=abs):
