@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..model.catalog import MODEL_NAMES, find_model
+from ..plugin_host.key_names import parse_key
 from ..sessions import edits
 from ..sessions.frames import steady_beats_s
 from ..sessions.options import with_options
@@ -13,6 +14,7 @@ from ..sessions.request import AudioStyle, Request, Style, TextStyle, Verse
 from ..sessions.stores import Stores
 from .config import Config
 from .home import Home
+from .pipeline.plugin_names import check_names
 from .protocol import BridgeError, Continue, Inpaint, JobCommand, Render, Submit, Vary, validated
 
 
@@ -71,6 +73,12 @@ def admit(command: JobCommand, is_trusted: bool, config: Config, home: Home) -> 
             raise BridgeError("OSC and the mailbox take no output path. The reply names the take's files.")
     find_model(model, home.models)
     stores.of(request.project)
+    check_names(replace(request, settings=asked), home.plugins_file, allow_paths=is_trusted)
+    try:
+        if asked.key:
+            parse_key(asked.key)
+    except ValueError as error:
+        raise BridgeError(str(error)) from error
     settings = replace(
         asked,
         model=model,

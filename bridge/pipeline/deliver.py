@@ -6,24 +6,36 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from ...sessions.audio_files import AudioInfo, write_audio
+from ...sessions.audio_files import AudioInfo, audio_info, write_audio
 from ...sessions.mixdown import mixdown_blocks
-from ...sessions.request import Piece
+from ...sessions.request import Piece, Request
 from ...sessions.take import Take
 from ...sessions.takes import TakeArrays, TakeStore
 from .generate import Made
 from .prepare import Plan
 
 
-def store_take(take_id: str, job_id: str, made: Made, plan: Plan, store: TakeStore) -> Take:
-    request, score = plan.request, made.score
+def store_take(take_id: str, job_id: str, made: Made, plan: Plan, asked: Request, store: TakeStore) -> Take:
+    # The record keeps MIDI as it was asked for, since the audio that was played from it is not kept.
+    request, score = replace(plan.request, styles=asked.styles, avoid=asked.avoid, guide=asked.guide), made.score
+
+    def write(number: int, audio: np.ndarray, version: str = "") -> Piece:
+        room, name = plan.rooms[number], f"{take_id}-{number + 1}{version and '-'}{version}.wav"
+        info, span = AudioInfo(request.rate_hz, request.channels, len(audio), "FLOAT"), room.span
+        write_audio(draft / name, [audio], info, room.delivered.start)
+        offset = span.start - room.delivered.start
+        return Piece(str(store.root / take_id / name), span.start, span.end - span.start, offset)
+
     with store.drafting(take_id) as draft:
-        pieces = []
-        for number, (span, audio) in enumerate(zip(request.spans, made.spans_audio, strict=True), start=1):
-            name = f"{take_id}-{number}.wav"
-            info = AudioInfo(request.rate_hz, request.channels, len(audio), "FLOAT")
-            write_audio(draft / name, [audio], info, span.start)
-            pieces.append(Piece(str(store.root / take_id / name), span.start, len(audio)))
+        pieces = [write(number, each.audio) for number, each in enumerate(made.finished)]
+        versions = {
+            # Where only some spans have a version, the others are the same in it.
+            name: [
+                write(number, each.versions[name], name) if name in each.versions else pieces[number]
+                for number, each in enumerate(made.finished)
+            ]
+            for name in dict.fromkeys(name for each in made.finished for name in each.versions)
+        }
         take = Take(
             id=take_id,
             job_id=job_id,
@@ -33,6 +45,9 @@ def store_take(take_id: str, job_id: str, made: Made, plan: Plan, store: TakeSto
             model=request.settings.model,
             seed=made.seed,
             notes=made.notes,
+            versions=versions,
+            bpm=made.finished[0].bpm,
+            key=made.finished[0].key,
             gates=plan.style.gates,
             request=replace(
                 request, settings=replace(request.settings, seed=made.seed, steps=plan.steps, takes=1)
@@ -54,6 +69,10 @@ def write_song(take: Take, path: Path, store: TakeStore) -> Take:
     tracks = {region.track for region in request.context}
     rests = [replace(piece.region, track=track, gain=0.0) for track in tracks - {0} for piece in take.pieces]
     regions = [*request.context, *rests, *(piece.region for piece in take.pieces)]
+    last = regions[-1]
+    if last.end == request.song_samples and request.settings.chain and not request.handles:
+        # A chain's tail rings on past the song's end.
+        regions[-1] = replace(last, length=audio_info(Path(last.sources[0].path)).samples)
     start, end = request.output.start, max(region.end for region in regions)
     info = AudioInfo(request.rate_hz, request.channels, end - start, request.output.subtype)
     blocks = mixdown_blocks(regions, info.samples, info.rate_hz, info.channels, start)

@@ -1,49 +1,90 @@
 """From a span's latents to audio that fits the timeline."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 
 from ...model.errors import ModelError
-from ...model.song_model import SongModel
-from ...plugin_host.level import SILENCE, level, set_level
+from ...plugin_host.level import SILENCE, level, loudness_notes, set_level
 from ...plugin_host.seams import fade_from
 from ...sessions.frames import runs
 from ...sessions.mixdown import mixdown, resample, with_channels
-from ...sessions.request import Request, Span
+from ...sessions.request import Span
 from .context import Score
-from .layout import Layout
+from .effects import Effects
+from .grid import fit_to_grid
+from .prepare import Plan
+from .room import Room
 
 _SURROUNDINGS_S = 10
 
 
-def _decode(span: Span, request: Request, score: Score, layout: Layout, model: SongModel) -> np.ndarray:
-    grid, margin = layout.grid, model.codec.margin_frames
+@dataclass(frozen=True)
+class Finished:
+    """Every array starts where the room's `delivered` does."""
+
+    audio: np.ndarray
+    versions: dict[str, np.ndarray]
+    bpm: float | None
+    key: str | None
+    notes: list[str]
+
+
+def _decode(span: Span, score: Score, plan: Plan) -> np.ndarray:
+    grid, margin, channels = plan.layout.grid, plan.model.codec.margin_frames, plan.request.channels
     frames = grid.touched(span.start, span.end)
-    low, high = next(run for run in runs(layout.in_windows) if run[1] >= frames.stop)
+    low, high = next(run for run in runs(plan.layout.in_windows) if run[1] >= frames.stop)
     first, end = max(low, frames.start - margin), min(high, frames.stop + margin)
-    decoded = model.codec.decode(torch.from_numpy(score.latents[first:end])).numpy().T
-    audio = with_channels(decoded, min(request.channels, decoded.shape[1]))
+    decoded = plan.model.codec.decode(torch.from_numpy(score.latents[first:end])).numpy().T
+    audio = with_channels(decoded, min(channels, decoded.shape[1]))
     audio = resample(audio, grid.model_hz, grid.session_hz, span.end - grid.sample(first))
-    return with_channels(audio[span.start - grid.sample(first) :], request.channels)
-
-
-def finish_span(span: Span, request: Request, score: Score, layout: Layout, model: SongModel) -> np.ndarray:
-    """Exactly the span's samples, at the session's rate and level. Notes their gain in the score."""
-    rate_hz, audio = request.rate_hz, _decode(span, request, score, layout, model)
     if not np.isfinite(audio).all():
         raise ModelError("The decoded audio holds NaN. Run `punchin models check`, or try --device cpu.")
-    audio *= score.gain
+    return with_channels(audio[span.start - grid.sample(first) :], channels) * score.gain
+
+
+def _seated(audio: np.ndarray, room: Room, song_peak: float, plan: Plan) -> tuple[np.ndarray, float]:
+    """At the session's level and with its seams made, and the gain that it was given."""
+    request, start = plan.request, room.delivered.start
+    rate_hz, reach, end = request.rate_hz, _SURROUNDINGS_S * request.rate_hz, start + len(audio)
+    before = mixdown(request.context, start - reach, start, rate_hz, request.channels)
+    after = mixdown(request.context, end, end + reach, rate_hz, request.channels)
+    audio, gain = set_level(audio, before, after, song_peak, rate_hz, request.settings.lufs)
+    fade_from(audio, before, rate_hz)
+    # A song's new end is left open: a fade there would become a hole when it is continued.
+    is_covered = any(region.end >= end for region in request.context) or end < request.song_samples
+    if is_covered or end > room.span.end:
+        fade_from(audio[::-1], after[::-1], rate_hz)
+    return audio, gain
+
+
+def finish_span(room: Room, score: Score, plan: Plan, effects: Effects, keep_going: Callable[[], None]) -> Finished:
+    """Notes in the score which frames still sound as their latents do, and at what gain."""
+    request, delivered, first = plan.request, room.delivered, room.generated.start
+    rate_hz, settings = request.rate_hz, request.settings
+    decoded = _decode(room.generated, score, plan)
+    audio = decoded[delivered.start - first : delivered.end - first]
     if level(audio, rate_hz) < SILENCE:
         raise ModelError(
             "The take came out silent. Try another seed or style, or give the range some lyrics."
         )
-    reach = _SURROUNDINGS_S * rate_hz
-    before = mixdown(request.context, span.start - reach, span.start, rate_hz, request.channels)
-    after = mixdown(request.context, span.end, span.end + reach, rate_hz, request.channels)
-    audio, gain = set_level(audio, before, after, score.peak, rate_hz)
-    fade_from(audio, before, rate_hz)
-    # A song's new end is left open: a fade there would become a hole when it is continued.
-    if any(region.end >= span.end for region in request.context) or span.end < request.song_samples:
-        fade_from(audio[::-1], after[::-1], rate_hz)
-    score.take_gains[layout.grid.inside(span.start, span.end)] = gain * score.gain
-    return audio
+    fitted = fit_to_grid(decoded, first, delivered, request, room.pinned)
+    earlier, notes = {"unstretched": audio} if fitted.is_changed else {}, [*fitted.notes]
+    audio = fitted.audio
+    if settings.chain is not None:
+        # A compressor must hear the take at the level it will have.
+        dry, _ = _seated(audio, room, score.peak, plan)
+        wet, chain_notes = effects.apply_chain(dry, rate_hz, settings.chain, room.tail_samples, keep_going)
+        notes += chain_notes
+        if wet is not dry:
+            earlier["dry"], audio = audio, wet
+    audio, gain = _seated(audio, room, score.peak, plan)
+    notes += loudness_notes(audio, settings.lufs, rate_hz)
+    if not earlier:
+        score.take_gains[plan.layout.grid.inside(delivered.start, delivered.end)] = gain * score.gain
+    versions = {name: _seated(version, room, score.peak, plan)[0] for name, version in earlier.items()}
+    if settings.stems:
+        versions |= effects.stems(audio, rate_hz, keep_going, plan.model.device)
+    return Finished(audio, versions, fitted.bpm, fitted.key, notes)

@@ -15,7 +15,8 @@ from ...sessions.frames import quarters_at
 from ...sessions.plan import Window
 from ...sessions.request import Request
 from .context import Score, around, read_context
-from .finish import finish_span
+from .finish import Finished, finish_span
+from .effects import Effects
 from .layout import Layout
 from .prepare import Plan
 from .progress import Progress
@@ -25,7 +26,7 @@ from .progress import Progress
 class Made:
     seed: int
     score: Score
-    spans_audio: list[np.ndarray]
+    finished: list[Finished]  # one for each span
     notes: list[str]
 
 
@@ -71,7 +72,7 @@ def _fill_windows(score: Score, varied: Score | None, plan: Plan, seed: int, pro
     return sampler.notes
 
 
-def generate(plan: Plan, index: int, cache: ArrayCache, progress: Progress) -> Made:
+def generate(plan: Plan, index: int, cache: ArrayCache, effects: Effects, progress: Progress) -> Made:
     """The job's take number `index`, counted from 0."""
     request, layout, model = plan.request, plan.layout, plan.model
     seed = ((request.settings.seed or 0) + index) % (1 << 63)
@@ -89,6 +90,5 @@ def generate(plan: Plan, index: int, cache: ArrayCache, progress: Progress) -> M
     progress.start_sampling()
     notes += _fill_windows(score, varied, plan, seed, progress)
     progress.stage("finishing")
-    return Made(
-        seed, score, [finish_span(span, request, score, layout, model) for span in request.spans], notes
-    )
+    finished = [finish_span(room, score, plan, effects, progress.report) for room in plan.rooms]
+    return Made(seed, score, finished, notes + [note for each in finished for note in each.notes])

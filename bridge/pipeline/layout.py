@@ -1,6 +1,6 @@
 """Where everything in a request falls on the model's frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...model.text.tokens import PlacedLine, place_lines
 from ...sessions.frames import FrameGrid
 from ...sessions.lineage import starts_in_a_span
 from ...sessions.plan import Canvas, Window, plan_windows
-from ...sessions.request import Request
+from ...sessions.request import Request, Span
 from .fit import LATE_S, Fit, as_rows, fit_rows, line_problems, range_problems, reach_s
 
 
@@ -36,7 +36,8 @@ def _delay_notes(
             yield f'"{fit.row.text}" starts {delay_s:.1f} s late, after the line before it.'
 
 
-def lay_out(request: Request, model: SongModel) -> Layout:
+def lay_out(request: Request, model: SongModel, generated: Sequence[Span]) -> Layout:
+    """`generated` are the request's spans, with whatever is made beside them."""
     spec, rows = model.spec, as_rows(request.lyrics or [])
     grid = FrameGrid(request.rate_hz, spec.rate_hz, spec.hop_samples)
     fits = fit_rows(rows, spec, request.settings.english, reach_s(request, spec))
@@ -46,9 +47,9 @@ def lay_out(request: Request, model: SongModel) -> Layout:
     stamped = [(int(fit.row.start_s * spec.rate_hz / spec.hop_samples), fit.phonemes) for fit in sung]
     lines = place_lines(stamped, model.phoneme_table, spec.lyrics.hold_frames)
 
-    song_frames = grid.ceil(request.song_samples)
+    song_frames = grid.ceil(max(request.song_samples, generated[-1].end))
     fill = np.zeros(song_frames + 2 * spec.canvas_frames, bool)
-    for span in request.spans:
+    for span in generated:
         fill[grid.touched(span.start, span.end)] = True
     covered = grid.covered(request.context, len(fill))
 
@@ -62,7 +63,8 @@ def lay_out(request: Request, model: SongModel) -> Layout:
     for window in windows:
         in_windows[window.start : window.end] = True
     notes = [
-        *(problem for _, problem in range_problems(rows, request)),
+        # A project's lyrics are the whole song's, and many of its ranges have none.
+        *(problem for _, problem in range_problems(rows, request) if not request.project),
         *(problem for fit in fits for problem in line_problems(fit, request)),
         *_delay_notes(request, sung, lines, grid),
     ]

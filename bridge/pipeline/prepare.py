@@ -12,6 +12,8 @@ from ...sessions.lineage import Ancestor, find_ancestors, inherit, parent_of
 from ...sessions.request import Region, Request
 from ...sessions.stores import Stores
 from ..home import Home
+from .fit import reach_s
+from .room import Room, find_room
 from .layout import Layout, lay_out
 from .progress import Progress
 from .styles import ChosenStyle, choose_style
@@ -25,6 +27,7 @@ class Plan:
     request: Request  # with what it inherits
     heard: Request  # the same, with the guide's lead-in among its context
     model: SongModel
+    rooms: list[Room]
     layout: Layout
     ancestors: list[Ancestor]
     parent_id: str | None
@@ -32,14 +35,19 @@ class Plan:
     steps: int
 
 
-def _with_tempo(request: Request, spec: ModelSpec, has_audio: bool, asked: bool) -> tuple[Request, list[str]]:
+def _with_tempo(request: Request, spec: ModelSpec) -> tuple[Request, list[str]]:
     if spec.default_bpm is None:
-        return request, ["This model has no tempo input, so the take may not follow the grid."] * asked
+        is_ignored = bool(request.beats_s) and not request.settings.conform
+        return request, ["This model has no tempo input, so the take may not follow the grid."] * is_ignored
     if request.beats_s:
         return request, []
-    if has_audio:
+    from_s, to_s = reach_s(request, spec)
+    heard = (*request.context, *(request.guide.regions if request.guide else []))
+    if any(from_s < r.end / request.rate_hz and r.position / request.rate_hz < to_s for r in heard):
         return request, ["This audio's tempo is not known, so the take may not keep it. Pass --bpm."]
-    return replace(request, beats_s=steady_beats_s(spec.default_bpm)), []
+    # Nobody asked for this grid, so there is no call to stretch the take onto it.
+    settings = replace(request.settings, conform=False)
+    return replace(request, beats_s=steady_beats_s(spec.default_bpm), settings=settings), []
 
 
 def _lead_in(request: Request) -> list[Region]:
@@ -76,9 +84,10 @@ def prepare(
     lead_in = _lead_in(request)
     if request.guide and request.guide.use == "lead_in" and not lead_in:
         progress.note(["The guide plays nothing before the range, so it is no lead-in. Use it as the start."])
-    layout = lay_out(replace(request, context=request.context + lead_in), model)
-    has_audio = bool((layout.covered & layout.in_windows).any())
-    request, tempo_notes = _with_tempo(request, spec, has_audio, bool(asked.beats_s))
+    request, tempo_notes = _with_tempo(request, spec)
+    heard = replace(request, context=request.context + lead_in)
+    rooms = [find_room(span, request, spec) for span in request.spans]
+    layout = lay_out(heard, model, [room.generated for room in rooms])
     progress.note(layout.notes + tempo_notes)
 
     steps = settings.steps or max(4, round(spec.steps * _SHARE_OF_STEPS[settings.quality]))
@@ -87,7 +96,6 @@ def prepare(
     progress.expect_steps(take_steps * settings.takes, take_steps * takes_done, step_s)
     progress.stage("listening")
     stored = origin.arrays if origin and origin.take.codec_id == model.codec_id else None
-    heard = replace(request, context=request.context + lead_in)
     style = choose_style(heard, stored.style if stored else None, layout, model, cache, home.styles)
     progress.note(style.notes)
-    return Plan(request, heard, model, layout, ancestors + varied, origin and origin.take.id, style, steps)
+    return Plan(request, heard, model, rooms, layout, ancestors + varied, origin and origin.take.id, style, steps)

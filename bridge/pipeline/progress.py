@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
+from ...sessions.take import Take
 from ..protocol import Job
 
 BETWEEN_TAKES = "next take"  # the stage at which a job can give way and lose nothing
@@ -31,6 +32,10 @@ class Progress:
 
     def note(self, notes: list[str]) -> None:
         self.job.notes = list(dict.fromkeys([*self.job.notes, *notes]))
+
+    def deliver(self, takes: list[Take]) -> None:
+        self.job.set_takes([take.info for take in takes])
+        self.note([note for take in takes for note in take.notes])
 
     def expect_steps(self, steps: int, done: int, step_s: float) -> None:
         self._steps, self._done, self._skipped = steps, done, done

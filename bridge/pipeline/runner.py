@@ -4,6 +4,8 @@ import errno
 import gc
 import logging
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from msgspec.structs import replace
@@ -22,6 +24,8 @@ from ..home import Home
 from ..protocol import Cause, Job
 from ..recovery import take_ids
 from .deliver import store_take, write_song
+from .effects import Effects
+from .ranking import rank_takes
 from .generate import generate
 from .prepare import prepare
 from .progress import BETWEEN_TAKES, Interrupted, Progress
@@ -60,6 +64,7 @@ class Pipeline:
         home.make_private()
         self._home, self._stores = home, Stores(home.takes)
         self._cache = ArrayCache(home.cache, cache_mb * 1_000_000)
+        self._effects = Effects(home)
         self._model: SongModel | None = None
 
     def model(self, settings: Settings, needs_style_encoder: bool = False) -> SongModel:
@@ -85,8 +90,8 @@ class Pipeline:
         """
         job = replace(job, state="running", model=request.settings.model, seed=request.settings.seed)
         try:
-            with torch.no_grad():
-                self._make_takes(request, Progress(job, report))
+            with torch.no_grad(), TemporaryDirectory(prefix="punchin-") as scratch:
+                self._make_takes(request, Path(scratch), Progress(job, report))
             job.state, job.fraction = "done", 1.0
         except Interrupted as interruption:
             job.state = interruption.state
@@ -98,7 +103,7 @@ class Pipeline:
         job.stage, job.seconds_left = "waiting" if job.state == "queued" else job.state, None
         return job
 
-    def _make_takes(self, asked: Request, progress: Progress) -> None:
+    def _make_takes(self, asked: Request, scratch: Path, progress: Progress) -> None:
         job, stores = progress.job, self._stores
         asked = replace(asked, series=asked.series or job.id)
         progress.stage("loading")
@@ -108,18 +113,25 @@ class Pipeline:
         stores.remember(store)
         model = self.model(asked.settings, needs_encoder(asked))
         job.device = describe(model.device, model.dtype)
-        plan = prepare(asked, model, self._home, self._cache, len(takes), progress)
+        self._effects.prepare(asked, progress.report)
+        played = self._effects.play_midi(asked, scratch, progress.report)
+        plan = prepare(played, model, self._home, self._cache, len(takes), progress)
         outputs = output_paths(asked)
         for index, take_id in enumerate(take_ids(job, asked)):
             if index == len(takes):
-                if index and job.stage == "finishing":
+                if job.stage == "finishing":
                     progress.stage(BETWEEN_TAKES)
-                made = generate(plan, index, self._cache, progress)
+                made = generate(plan, index, self._cache, self._effects, progress)
                 progress.report()  # the last chance to cancel
-                takes.append(store_take(take_id, job.id, made, plan, store))
-                job.set_takes([take.info for take in takes])  # it is safe, even if its song cannot be written
+                takes.append(store_take(take_id, job.id, made, plan, asked, store))
+                progress.deliver(takes)  # it is safe now, even if its song cannot be written
             if outputs and not takes[index].output:
                 check_files(asked, stores)  # again, since sampling may have taken long
                 takes[index] = write_song(takes[index], outputs[index], store)
-            job.set_takes([take.info for take in takes])
-            progress.note(takes[index].notes)
+            progress.deliver(takes)
+        if len(takes) > 1:
+            progress.stage("ranking")
+            takes = rank_takes(takes, model, store, self._cache, progress.report)
+            for take in takes:
+                store.update(take)
+            progress.deliver(takes)
