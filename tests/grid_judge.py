@@ -13,7 +13,7 @@ def marked(audio, beats_s, rate_hz):
     around = np.arange(-(rate_hz // 250), rate_hz // 250 + 1)
     blip = 0.05 * np.hanning(len(around)) * np.cos(2 * np.pi * _MARK_SHARE_OF_RATE * around)
     for beat in np.rint(np.multiply(beats_s, rate_hz)).astype(int):
-        if 0 <= beat + around[0] and beat + around[-1] < len(audio):
+        if beat + around[0] >= 0 and beat + around[-1] < len(audio):
             audio[beat + around] += blip[:, None]
     return audio
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from demucs.htdemucs import HTDemucs
-from helpers import chord
+from helpers import chord, read
 from safetensors.torch import save_file
 
 from punchin.bridge.pipeline.effects import Effects
@@ -72,3 +72,11 @@ def test_what_is_missing_is_said_before_sampling(home, weights, monkeypatch):
     monkeypatch.setitem(sys.modules, "demucs", None)
     with pytest.raises(ModelError, match='"stems" extra'):
         Effects(home).prepare(REQUEST, go_on)
+
+
+def test_a_job_delivers_stems_that_sum_to_its_take(punchin, weights):
+    job = json.loads(punchin("render --model sketch --steps 2 --seconds 1 --stems --out a.wav --json").out)
+    (take,) = job["takes"]
+    voice, backing = (read(take["versions"][name][0]["path"]) for name in ("voice", "backing"))
+    assert voice.any()
+    np.testing.assert_allclose(voice + backing, read(take["pieces"][0]["path"]), atol=1e-6)

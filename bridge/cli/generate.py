@@ -16,10 +16,10 @@ from .options import (
     add_command,
     add_hardware_options,
     add_model_option,
-    name_or_path,
     number_between,
     time_range,
 )
+from .plugins import plugin_name
 from .styles import add_style_options, read_style_options
 from .timeline import Timeline, add_timeline_options, read_timeline
 
@@ -115,7 +115,7 @@ def _add_sound_options(parser: argparse.ArgumentParser) -> None:
     add("--amount", type=number_between(0, 1), help="of variation: 0 is none, 1 unrelated; 0.5 by default")
     add("--no-conform", dest="conform", action="store_false", help="leave the take off the grid")
     add("--key", help='transpose to it, such as "A minor"')
-    add("--chain", type=name_or_path, metavar="NAME|PLUGIN", help="of plug-ins, from plugins.toml")
+    add("--chain", type=plugin_name, metavar="NAME|PLUGIN", help="of plug-ins, from plugins.toml")
     add("--lufs", type=number_between(-60, 0), help="a loudness, in place of the neighbours'")
     add("--stems", action="store_true", help="also deliver voice and backing")
 

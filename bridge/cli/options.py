@@ -31,10 +31,6 @@ def model_name(text: str) -> str:
     return text if is_name else str(Path(text).expanduser().absolute())
 
 
-def name_or_path(text: str) -> str:
-    return str(Path(text).absolute()) if Path(text).suffix and Path(text).exists() else text
-
-
 def add_model_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",

@@ -32,4 +32,6 @@ def report_job(job: Job, as_json: bool) -> int:
     if not as_json:
         for take in sorted(job.takes, key=lambda take: take.rank or 0):
             print(take.output or "\n".join(piece.path for piece in take.pieces))
+            for name, pieces in take.versions.items():
+                say(f"Its {name} version: {', '.join(piece.path for piece in pieces)}")
     return 0

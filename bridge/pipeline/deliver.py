@@ -17,7 +17,10 @@ from .prepare import Plan
 
 def store_take(take_id: str, job_id: str, made: Made, plan: Plan, asked: Request, store: TakeStore) -> Take:
     # The record keeps MIDI as it was asked for, since the audio that was played from it is not kept.
-    request, score = replace(plan.request, styles=asked.styles, avoid=asked.avoid, guide=asked.guide), made.score
+    request, score = (
+        replace(plan.request, styles=asked.styles, avoid=asked.avoid, guide=asked.guide),
+        made.score,
+    )
 
     def write(number: int, audio: np.ndarray, version: str = "") -> Piece:
         room, name = plan.rooms[number], f"{take_id}-{number + 1}{version and '-'}{version}.wav"

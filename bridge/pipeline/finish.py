@@ -60,7 +60,9 @@ def _seated(audio: np.ndarray, room: Room, song_peak: float, plan: Plan) -> tupl
     return audio, gain
 
 
-def finish_span(room: Room, score: Score, plan: Plan, effects: Effects, keep_going: Callable[[], None]) -> Finished:
+def finish_span(
+    room: Room, score: Score, plan: Plan, effects: Effects, keep_going: Callable[[], None]
+) -> Finished:
     """Notes in the score which frames still sound as their latents do, and at what gain."""
     request, delivered, first = plan.request, room.delivered, room.generated.start
     rate_hz, settings = request.rate_hz, request.settings

@@ -15,8 +15,8 @@ from ...sessions.frames import quarters_at
 from ...sessions.plan import Window
 from ...sessions.request import Request
 from .context import Score, around, read_context
-from .finish import Finished, finish_span
 from .effects import Effects
+from .finish import Finished, finish_span
 from .layout import Layout
 from .prepare import Plan
 from .progress import Progress

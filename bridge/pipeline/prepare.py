@@ -13,9 +13,9 @@ from ...sessions.request import Region, Request
 from ...sessions.stores import Stores
 from ..home import Home
 from .fit import reach_s
-from .room import Room, find_room
 from .layout import Layout, lay_out
 from .progress import Progress
+from .room import Room, find_room
 from .styles import ChosenStyle, choose_style
 from .words import cut_line_notes, with_lines
 
@@ -98,4 +98,6 @@ def prepare(
     stored = origin.arrays if origin and origin.take.codec_id == model.codec_id else None
     style = choose_style(heard, stored.style if stored else None, layout, model, cache, home.styles)
     progress.note(style.notes)
-    return Plan(request, heard, model, rooms, layout, ancestors + varied, origin and origin.take.id, style, steps)
+    return Plan(
+        request, heard, model, rooms, layout, ancestors + varied, origin and origin.take.id, style, steps
+    )

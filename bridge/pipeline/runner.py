@@ -25,10 +25,10 @@ from ..protocol import Cause, Job
 from ..recovery import take_ids
 from .deliver import store_take, write_song
 from .effects import Effects
-from .ranking import rank_takes
 from .generate import generate
 from .prepare import prepare
 from .progress import BETWEEN_TAKES, Interrupted, Progress
+from .ranking import rank_takes
 from .styles import needs_encoder
 
 log = logging.getLogger(__name__)
