@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import chord, write_song
+from helpers import chord, read, write_song
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -238,6 +238,14 @@ def test_save_list_use_and_remove(punchin, choose):
     assert json.loads(punchin("styles --json").out) == []
 
 
+def test_a_style_to_avoid_changes_the_take_and_the_gates_are_recorded(punchin):
+    render = "render --seconds 1 --steps 3 --seed 1 --model sketch --json --style rock::3 --style dance"
+    (take,) = json.loads(punchin(render, "--out a.wav").out)["takes"]
+    assert take["gates"] == pytest.approx({"text: rock": 0.75, "text: dance": 0.25}, abs=0.03)
+    punchin(render, "--avoid ballad --out b.wav")
+    assert not np.allclose(read("a.wav"), read("b.wav"), atol=0.01)
+
+
 def test_a_take_s_style_is_saved_and_fits_its_own_model_only(punchin, choose, released):
     punchin("render --seconds 1 --steps 2 --model sketch --style hiphop --out a.wav")
     take_id = (
@@ -253,7 +261,7 @@ def test_a_take_s_style_is_saved_and_fits_its_own_model_only(punchin, choose, re
     ("options", "message"),
     [
         ("a", "Say what to save"),
-        ("a --take nothing", "neither"),
+        ("a --take nothing", "no take nothing"),
         ("a --style rock::0", "Every strength is 0"),
         ("a::2 --style rock", "marks a strength"),
         ("a --style saved:b --model sketch", "no saved style"),

@@ -1,17 +1,21 @@
 """styles: list, save and remove. Also the style options of render, continue and inpaint."""
 
 import argparse
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ...model.catalog import DEFAULT_MODEL, find_model
+from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, find_model
 from ...sessions.errors import SessionError
 from ...sessions.request import Request, Span, Style
 from ...sessions.saved_styles import SavedStyles, StoredStyle
+from ..config import read_config
 from ..home import Home
 from ..protocol import validated
 from .options import Commands, add_command, add_model_option
 from .output import print_json, say
 
+_RATE_HZ = 44100
 _FORMS = "words, an audio or MIDI file, a .npy vector or saved:NAME; add ::2 for twice the strength"
 
 
@@ -55,44 +59,50 @@ def _list(args: argparse.Namespace) -> None:
         say("No styles are saved. `punchin styles save NAME --style ...` saves one.")
 
 
-def _from_take(name: str, take_id: str, home: Home) -> StoredStyle:
-    from ...sessions.takes import TakeStore
+def _from_take(name: str, id_or_file: str, home: Home) -> StoredStyle:
+    from ...sessions.stores import Stores
 
-    store = TakeStore(home.takes)
-    recognised = store.recognise(Path(take_id))
-    take = recognised[0] if recognised else store.get(take_id)
-    if take is None:
-        raise SessionError(f"{take_id} is neither a take's id nor an unaltered file of a take.")
+    stores = Stores(home.takes)
+    owners = ((store, found[0]) for store in stores.all() if (found := store.recognise(Path(id_or_file))))
+    if (owner := next(owners, None)) is None and Path(id_or_file).is_file():
+        raise SessionError(
+            f"{id_or_file} is not an unaltered take. To save how it sounds, give it as --style."
+        )
+    store, take = owner or stores.find(id_or_file)
     if (arrays := store.arrays(take)) is None:
         raise SessionError(f"Take {take.id} has lost its stored style. Give its audio as --style instead.")
     model = take.request.settings.model or DEFAULT_MODEL
     return StoredStyle(name, model, take.codec_id, {f"take: {take.id}": 1.0}, arrays.style.tolist())
 
 
-def _from_mix(name: str, typed: list[str], model_name: str, home: Home) -> StoredStyle:
+def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -> StoredStyle:
     from ...sessions.style_text import parse_style
+    from ..admission import model_location
 
-    rate_hz = 44100
-    # As a request, so that it is held to a request's limits.
-    request = validated(Request([Span(0, rate_hz)], rate_hz, styles=[parse_style(t, rate_hz) for t in typed]))
-    if not any(style.strength for style in request.styles):
+    styles, config = [parse_style(text, _RATE_HZ) for text in typed], read_config(home)
+    if not any(style.strength for style in styles):
         raise SessionError("Every strength is 0, so there is no style to save.")
+    # As a request, so that it is held to a request's limits.
+    request = validated(Request([Span(0, _RATE_HZ)], _RATE_HZ, styles=styles))
+    model_name = model_name or config.model
+    files = find_model(model_location(model_name, config, home), home.models)
 
     import torch
 
-    from ...model.catalog import CORE_PARTS
     from ...model.download import download
     from ...model.song_model import load_model
     from ...sessions.cache import ArrayCache
     from ..pipeline.conditions import StyleReader
+    from ..pipeline.effects import Effects
     from ..pipeline.styles import fuse_styles, needs_encoder
 
-    files = find_model(model_name, home.models)
-    if missing := files.missing([*CORE_PARTS, "style"] if needs_encoder(request) else CORE_PARTS):
-        download(missing, files.downloads, say)
-    model = load_model(files, torch.device("cpu"), torch.float32)
-    reader = StyleReader(model, ArrayCache(home.cache, 1 << 62), rate_hz)  # jobs keep it within its limit
-    vector, gates = fuse_styles(request.styles, [], reader, model, home.styles)
+    with TemporaryDirectory() as scratch, closing(Effects(home)) as effects:
+        request = effects.play_midi(request, Path(scratch), lambda: None)
+        if missing := files.missing([*CORE_PARTS, "style"] if needs_encoder(request) else CORE_PARTS):
+            download(missing, files.downloads, say)
+        model = load_model(files, torch.device("cpu"), torch.float32)
+        reader = StyleReader(model, ArrayCache(home.cache, config.cache_mb * 1_000_000), _RATE_HZ)
+        vector, gates = fuse_styles(request.styles, [], reader, model, home.styles)
     for note in reader.notes:
         say(f"Note: {note}")
     return StoredStyle(name, model_name, model.codec_id, gates, vector.tolist())
@@ -104,10 +114,7 @@ def _save(args: argparse.Namespace) -> None:
     saved.check_name(name, args.overwrite)
     if bool(args.style) == bool(args.take):
         raise SessionError("Say what to save: either one or more --style, or a --take.")
-    if args.take:
-        style = _from_take(name, args.take, home)
-    else:
-        style = _from_mix(name, args.style, args.model or DEFAULT_MODEL, home)
+    style = _from_take(name, args.take, home) if args.take else _from_mix(name, args.style, args.model, home)
     saved.save(style, args.overwrite)
     print_json(_summary(style)) if args.json else _print_table([style])
 
