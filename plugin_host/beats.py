@@ -24,7 +24,8 @@ _STIFFNESSES = (5, 100, 1e5)  # even the least evens out a few beats, so the fee
 _MIN_CLARITY = 0.45
 _MIN_ATTACK = 0.04  # a held chord repeats too, but nothing in it strikes
 _OFF_BEAT_SHARE = 0.7
-_SLIGHT_MARKS = (0.5, 1.0, 0.03)  # marks about this small have little say
+_MARK_WEIGHTS = (1, 2, 1)
+_SLIGHT_MARKS = (0.5, 1.0, 0.08)  # marks about this small have little say
 _GRID_LEAN = 0.6
 _LAG_S = 0.002  # from the start of an attack to its peak
 _STEADY_S = 0.002
@@ -114,7 +115,7 @@ def _halfway(times_s: np.ndarray) -> np.ndarray:
 def _is_off_beat(onsets: Onsets, times_s: np.ndarray, grid_s: Grid | None) -> bool:
     between_s = _halfway(times_s)
     on, off = _marks(onsets, times_s), _marks(onsets, between_s)
-    lean = ((off - on) / (off + on + _SLIGHT_MARKS)).sum()
+    lean = ((off - on) / (off + on + _SLIGHT_MARKS)) @ _MARK_WEIGHTS
     if grid_s is not None:
         # That music lies just between the lines of its grid is far less likely than a mishearing.
         for side, side_s in ((-1, times_s), (1, between_s)):

@@ -5,6 +5,7 @@ import soundfile
 from grid_judge import errors_ms
 from helpers import chord, shared
 
+from punchin.model.training import band
 from punchin.plugin_host.beats import find_beats, grid_fit
 from punchin.plugin_host.key_names import Key, parse_key, transposition
 from punchin.plugin_host.keys import find_key, key_fit
@@ -26,6 +27,13 @@ def test_beats_are_found_on_the_beat_and_not_between(groove, bpm):
 def test_a_grid_settles_half_and_double_time_and_nothing_else(grid_bpm, heard_bpm):
     audio = grooves.play("rock", grooves.beat_times(104, 10), 10)
     assert find_beats(audio, RATE_HZ, [0, 60 / grid_bpm]).bpm == pytest.approx(heard_bpm, rel=0.005)
+
+
+@pytest.mark.parametrize("bpm", [75, 140])
+def test_a_kick_on_every_beat_outweighs_a_band_on_the_off_beat(bpm):
+    audio = band.play(band.STYLES["dance"], [(0, 4, 7), (5, 9, 0)] * 3, 240 / bpm, 10 * RATE_HZ)[:, None]
+    found = find_beats(audio, RATE_HZ, [0.1, 0.1 + 65 / bpm])
+    assert errors_ms(np.arange(12) * 60 / bpm, found.times_s).max() < 10
 
 
 def test_beats_run_on_through_a_break():
