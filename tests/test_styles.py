@@ -49,7 +49,9 @@ def choose(home, sketch):
         request = Request([Span(0, 4 * RATE_HZ)], RATE_HZ, styles=styles, avoid=avoid, **fields)
         request = replace(request, settings=Settings(voice=voice))
         cache = ArrayCache(home.cache, 1 << 20)
-        return choose_style(request, inherited, lay_out(request, model), model, cache, home.styles)
+        return choose_style(
+            request, inherited, lay_out(request, model, request.spans), model, cache, home.styles
+        )
 
     return run
 
