@@ -120,7 +120,7 @@ def _is_off_beat(onsets: Onsets, times_s: np.ndarray, grid_s: Grid | None) -> bo
         # That music lies just between the lines of its grid is far less likely than a mishearing.
         for side, side_s in ((-1, times_s), (1, between_s)):
             lean += side * _GRID_LEAN * (np.quantile(distances_s(side_s, grid_s), 0.75) < _SNAP_S[-1])
-    return lean > 0
+    return bool(lean > 0)
 
 
 def _track(onsets: Onsets, grid_s: np.ndarray | None) -> Beats | None:
