@@ -155,11 +155,15 @@ def judge_style(studio: Studio) -> None:
         print(f"{kind} styles recognised: {sum(results)}/{len(results)}")
 
 
+def bass_onsets(audio: np.ndarray) -> np.ndarray:
+    """In steps of 5 ms. Only below the voice, which keeps to its stamps and not to the beat."""
+    bass = signal.sosfiltfilt(signal.butter(8, 115, fs=RATE_HZ, output="sos"), audio)
+    return np.diff(np.abs(signal.hilbert(bass))[:: RATE_HZ // 200]).clip(0)
+
+
 def tempo_bpm(audio: np.ndarray, near_bpm: float) -> float:
     """The tempo, within a quarter either way, whose beats and half beats best fit the onsets."""
-    # Only below the voice, which keeps to its stamps and not to the beat.
-    bass = signal.sosfiltfilt(signal.butter(8, 115, fs=RATE_HZ, output="sos"), audio)
-    onsets = np.diff(np.abs(signal.hilbert(bass))[:: RATE_HZ // 200]).clip(0)
+    onsets = bass_onsets(audio)
     times_s, candidates = np.arange(len(onsets)) / 200, near_bpm * np.arange(0.8, 1.25, 0.0005)
     waves = np.exp(2j * np.pi * np.outer(candidates / 60, times_s))
     return candidates[sum(np.abs(waves**n @ (onsets - onsets.mean())) for n in (1, 2, 4)).argmax()]
