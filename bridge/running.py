@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..model.catalog import DEFAULT_MODEL
+from ..model.catalog import DEFAULT_MODEL, PARTS
 from ..sessions.request import Request
 from .client import Client
 from .config import read_config
@@ -51,7 +51,8 @@ def run_request(
         with progress_bar(told) as show:
             job = _run_once(request, home, priority, show)
             show(job)
-        if not job.missing_parts:
+        # An optional part has terms of its own, so it comes only when the user names it.
+        if not job.missing_parts or any(PARTS[name].is_optional for name in job.missing_parts):
             return job
         from ..model.download import download
 

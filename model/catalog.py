@@ -20,6 +20,7 @@ MUQ_FOLDER = "MuQ-large-msd-iter"
 TEXT_FOLDER = "xlm-roberta-base"
 AUDIOBOX_FOLDER = "audiobox-aesthetics"
 WHISPER_FOLDER = "whisper-small"
+STEMS_FOLDER, STEMS_FILE = "htdemucs", "955717e8.safetensors"
 ROW_FILES = {kind: f"dataset/{kind}/547512549.pt" for kind in ("latent", "lrc", "style")}
 _WHISPER_FILES = (
     *("config.json", "generation_config.json", "preprocessor_config.json", "model.safetensors"),
@@ -122,6 +123,13 @@ PARTS = {
         "Apache-2.0",
         1.0,
         (HubFiles("openai/whisper-small", _WHISPER_FILES, WHISPER_FOLDER),),
+        is_optional=True,
+    ),
+    "stems": Part(
+        "HTDemucs, for --stems",
+        "for scientific purposes only",
+        0.08,
+        (HubFiles("adefossez/HTDemucs", (STEMS_FILE,), STEMS_FOLDER),),
         is_optional=True,
     ),
 }

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from .catalog import DEFAULT_MODEL
+from .catalog import DEFAULT_MODEL, STEMS_FILE, STEMS_FOLDER
 from .errors import MissingParts, ModelError, reading
 
-WEIGHTS_FILE = "htdemucs/955717e8.safetensors"  # among the downloads
+WEIGHTS_FILE = f"{STEMS_FOLDER}/{STEMS_FILE}"  # among the downloads
 
 
 def require_stems(models_home: Path) -> Path:

@@ -49,7 +49,7 @@ def _download(args: argparse.Namespace) -> None:
     if missing := files.missing(named or [name for name, part in PARTS.items() if not part.is_optional]):
         download(missing, files.downloads, say)
     if "audiobox" in named and not find_spec("audiobox_aesthetics"):
-        say("Note: Audiobox also needs its package: pip install audiobox-aesthetics.")
+        say("Note: Audiobox also needs Punchin to be installed with its `aesthetics` extra.")
     print_json({"folder": str(files.folder)}) if args.json else print(files.folder)
 
 
