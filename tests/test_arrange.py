@@ -11,8 +11,7 @@ import pytest
 import soundfile
 from helpers import read, write_song
 
-from punchin.bridge import arrange_build
-from punchin.bridge.arrange import Song
+from punchin.bridge.arrange import Song, build
 from punchin.sessions.errors import SessionError
 from punchin.sessions.projects.read import read_project
 from punchin.sessions.request import Settings
@@ -47,14 +46,14 @@ repeat = "chorus"
 
 @pytest.fixture
 def requests(monkeypatch):
-    seen, run = [], arrange_build.run_request
+    seen, run = [], build.run_request
 
     def spy(request, home, priority):
         assert priority == "batch"
         seen.append(request)
         return run(request, home, priority)
 
-    monkeypatch.setattr(arrange_build, "run_request", spy)
+    monkeypatch.setattr(build, "run_request", spy)
     return seen
 
 
@@ -214,7 +213,7 @@ def test_twin_sections_keep_their_own_audio():
 
 
 def test_an_interrupted_run_resumes(arrange, requests, monkeypatch):
-    run = arrange_build.run_request
+    run = build.run_request
 
     def interrupt_the_second(*arguments):
         if requests:
@@ -222,7 +221,7 @@ def test_an_interrupted_run_resumes(arrange, requests, monkeypatch):
         return run(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(arrange_build, "run_request", interrupt_the_second)
+        patch.setattr(build, "run_request", interrupt_the_second)
         arrange(SONG, code=130)
     assert not Path("song.wav").exists()
     assert actions(arrange(SONG)) == ["keep", "render", "repeat"]
@@ -242,7 +241,7 @@ def test_every_setting_reaches_the_request_from_the_song_or_a_section(monkeypatc
     def stop(request, *_):
         raise InterruptedError(request)
 
-    monkeypatch.setattr(arrange_build, "run_request", stop)
+    monkeypatch.setattr(build, "run_request", stop)
     keys = {"model": "sketch", "seed": 5, "steps": 3, "quality": "fast", "precision": "fp32", "device": "cpu"}
     keys |= {"takes": 2, "voice": "solo", "english": "g2p_en", "conform": False, "key": "A minor"}
     keys |= {"chain": "warm", "lufs": -14.0, "stems": True}
@@ -261,7 +260,7 @@ def test_a_midi_guide_is_played_at_the_songs_tempo_before_its_section(monkeypatc
     def stop(request, *_):
         raise InterruptedError(request)
 
-    monkeypatch.setattr(arrange_build, "run_request", stop)
+    monkeypatch.setattr(build, "run_request", stop)
     notes = [mido.Message("note_on", note=60, time=480), mido.Message("note_off", note=60, time=480)]
     mido.MidiFile(tracks=[mido.MidiTrack(notes)]).save("chords.mid")
     with pytest.raises(InterruptedError) as stopped:

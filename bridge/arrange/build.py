@@ -6,18 +6,18 @@ from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
-from ..sessions.arrangement_state import Layer, write_records
-from ..sessions.projects.from_takes import best_of
-from ..sessions.projects.layers import moved
-from ..sessions.projects.write import Ledger, check_outputs, write_project
-from ..sessions.request import Line, Request, Span
-from .arrange_plan import Plan, Step
-from .arrange_project import project_of, song_lines
-from .arrange_report import report_of
-from .display import say
-from .home import Home
-from .protocol import BridgeError
-from .running import run_request
+from ...sessions.arrangement.state import Layer, write_records
+from ...sessions.projects.from_takes import best_of
+from ...sessions.projects.layers import moved
+from ...sessions.projects.write import Ledger, check_outputs, write_project
+from ...sessions.request import Line, Request, Span
+from ..display import say
+from ..home import Home
+from ..protocol import BridgeError
+from ..running import run_request
+from .plan import Plan, Step
+from .project import project_of, song_lines
+from .report import report_of
 
 
 def _request(step: Step, plan: Plan) -> tuple[Request, int]:

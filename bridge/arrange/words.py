@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from ..model.spec import ModelSpec
-from ..sessions.arrangement import Section
-from ..sessions.arrangement_state import Record, SungLine
-from .pipeline.fit import Fit, fit_row, line_problems
-from .pipeline.words import lay_sheet
+from ...model.spec import ModelSpec
+from ...sessions.arrangement.song import Section
+from ...sessions.arrangement.state import Record, SungLine
+from ..pipeline.fit import Fit, fit_row, line_problems
+from ..pipeline.words import lay_sheet
 
 
 class Words:

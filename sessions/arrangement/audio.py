@@ -5,15 +5,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .arrangement import Arrangement, Section
-from .arrangement_state import Layer
-from .edits import whole_file
-from .errors import SessionError
-from .frames import joined
-from .projects.layers import flattened, moved, take_clips, within
-from .projects.project import Clip
-from .request import Line
-from .take import Take
+from ..edits import whole_file
+from ..errors import SessionError
+from ..frames import joined
+from ..projects.layers import flattened, moved, take_clips, within
+from ..projects.project import Clip
+from ..request import Line
+from ..take import Take
+from .song import Arrangement, Section
+from .state import Layer
 
 
 def placed(clips: Sequence[Clip], origin: int, section: Section) -> list[Clip]:

@@ -1,9 +1,4 @@
-"""Make a song section by section, redoing only what has changed.
-
-song = Song(bpm=100, style="folk")
-song.section("Verse", 8, lyrics="Paper boats on the river")
-song.arrange("song.wav")
-"""
+"""The song that scripts and `punchin arrange` describe and make."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -11,18 +6,18 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..sessions.arrangement import arrangement_of
-from ..sessions.arrangement_state import read_records
-from ..sessions.arrangement_table import Table, read_tables
-from ..sessions.errors import SessionError
-from ..sessions.projects.write import Ledger
-from ..sessions.stores import Stores
-from .arrange_build import build
-from .arrange_plan import Plan
-from .arrange_report import Report, report_of
-from .display import say
-from .home import Home
-from .protocol import BridgeError
+from ...sessions.arrangement.song import arrangement_of
+from ...sessions.arrangement.state import read_records
+from ...sessions.arrangement.table import Table, read_tables
+from ...sessions.errors import SessionError
+from ...sessions.projects.write import Ledger
+from ...sessions.stores import Stores
+from ..display import say
+from ..home import Home
+from ..protocol import BridgeError
+from .build import build
+from .plan import Plan
+from .report import Report, report_of
 
 
 class Song:

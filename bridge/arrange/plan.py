@@ -7,23 +7,23 @@ from typing import Literal
 
 from msgspec import structs
 
-from ..model.catalog import MODEL_NAMES, find_model
-from ..model.errors import ModelError
-from ..sessions.arrangement import Arrangement, Section
-from ..sessions.arrangement_audio import has_files, layered, own_audio, pinned, placed
-from ..sessions.arrangement_sound import Recipes, Sound, sound_of
-from ..sessions.arrangement_state import Layer, Record, match_records
-from ..sessions.errors import SessionError
-from ..sessions.frames import joined
-from ..sessions.projects.project import Clip
-from ..sessions.request import MAX_LINES, MIN_SPAN_S, Line, Name, Span
-from ..sessions.stores import Stores
-from ..sessions.take import Take
-from ..sessions.takes import TakeStore
-from .admission import model_location
-from .arrange_words import Words
-from .config import read_config
-from .home import Home
+from ...model.catalog import MODEL_NAMES, find_model
+from ...model.errors import ModelError
+from ...sessions.arrangement.audio import has_files, layered, own_audio, pinned, placed
+from ...sessions.arrangement.song import Arrangement, Section
+from ...sessions.arrangement.sound import Recipes, Sound, sound_of
+from ...sessions.arrangement.state import Layer, Record, match_records
+from ...sessions.errors import SessionError
+from ...sessions.frames import joined
+from ...sessions.projects.project import Clip
+from ...sessions.request import MAX_LINES, MIN_SPAN_S, Line, Name, Span
+from ...sessions.stores import Stores
+from ...sessions.take import Take
+from ...sessions.takes import TakeStore
+from ..admission import model_location
+from ..config import read_config
+from ..home import Home
+from .words import Words
 
 Action = Literal["render", "inpaint", "keep", "repeat", "take", "audio"]
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, structs
 
-from .arrangement_table import Table
-from .lyrics import parse_sheet
-from .lyrics.sheet import Sheet
-from .request import MAX_FILL_S, MIN_SPAN_S, Name, Settings, Span
-from .tempo import Meter, Tempo, TempoMap
+from ..lyrics import parse_sheet
+from ..lyrics.sheet import Sheet
+from ..request import MAX_FILL_S, MIN_SPAN_S, Name, Settings, Span
+from ..tempo import Meter, Tempo, TempoMap
+from .table import Table
 
 MAX_SECTIONS = 200
 MAX_SONG_S = 3600

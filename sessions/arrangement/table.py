@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from .errors import SessionError
+from ..errors import SessionError
 
 _MAX_BYTES = 1_000_000
 # A long string is passed over whole, so that lyrics are never taken for keys.

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from .arrangement import MAX_SECTIONS, same_times
-from .errors import SessionError
-from .files import flush_to_disk, replacing
+from ..errors import SessionError
+from ..files import flush_to_disk, replacing
+from .song import MAX_SECTIONS, same_times
 
 _FORMAT = 1
 _MOST_RECORDS = 3 * MAX_SECTIONS

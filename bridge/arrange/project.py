@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..plugin_host.seams import FADE_S, fade_from
-from ..sessions.arrangement import Arrangement
-from ..sessions.arrangement_audio import has_files, layered
-from ..sessions.audio_files import AudioInfo, write_audio
-from ..sessions.mixdown import mixdown
-from ..sessions.projects.from_takes import STEMS, stem_tracks
-from ..sessions.projects.layers import flattened, muted_tracks
-from ..sessions.projects.project import Clip, Marker, Project, Track
-from ..sessions.request import Line, Region, Source
-from .arrange_plan import Plan, Step
+from ...plugin_host.seams import FADE_S, fade_from
+from ...sessions.arrangement.audio import has_files, layered
+from ...sessions.arrangement.song import Arrangement
+from ...sessions.audio_files import AudioInfo, write_audio
+from ...sessions.mixdown import mixdown
+from ...sessions.projects.from_takes import STEMS, stem_tracks
+from ...sessions.projects.layers import flattened, muted_tracks
+from ...sessions.projects.project import Clip, Marker, Project, Track
+from ...sessions.request import Line, Region, Source
+from .plan import Plan, Step
 
 _HEARD_SAMPLES = 4096
 _NEAR_SAMPLES = 256

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ..sessions.arrangement import Arrangement
-from .arrange_plan import Action, Step
+from ...sessions.arrangement.song import Arrangement
+from .plan import Action, Step
 
 
 class SectionReport(Struct, frozen=True):

@@ -9,16 +9,16 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from .arrangement import Arrangement, Section
-from .edits import whole_file
-from .performance import read_performance
-from .projects.layers import moved, take_clips, within
-from .projects.midi import read_midi
-from .projects.project import Clip
-from .request import Guide, Note, Performance, Region, Settings, Share, Style
-from .stores import Stores
-from .style_text import parse_style
-from .tempo import TempoMap
+from ..edits import whole_file
+from ..performance import read_performance
+from ..projects.layers import moved, take_clips, within
+from ..projects.midi import read_midi
+from ..projects.project import Clip
+from ..request import Guide, Note, Performance, Region, Settings, Share, Style
+from ..stores import Stores
+from ..style_text import parse_style
+from ..tempo import TempoMap
+from .song import Arrangement, Section
 
 LEAD_IN_S = 30
 _MIDI = (".mid", ".midi")
