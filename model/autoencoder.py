@@ -1,4 +1,4 @@
-"""The released TorchScript autoencoder, always run in chunks so that memory stays flat."""
+"""The released autoencoder: run natively where that matches its TorchScript, and always in pieces."""
 
 import logging
 import warnings
@@ -10,14 +10,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import switches
+from .device import pick_dtype
 from .errors import ModelError, is_out_of_memory, reading
+from .oobleck import HOP_SAMPLES, Half, Oobleck, tensors_of
 
 log = logging.getLogger(__name__)
 
-CHUNK_FRAMES = 128
+CHUNK_FRAMES = 128  # of the TorchScript
 MARGIN_FRAMES = 16  # dropped from each inner edge of a chunk
-_HOP_SAMPLES = 2048
 _LATENT_CHANNELS = 64
+_CPU = torch.device("cpu")
+_METHODS: dict[Half, str] = {"decoder": "decode_export", "encoder": "encode_export"}
+_PROBE_FRAMES = 2
+_ALLOWED_ERROR = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
 
 def in_chunks(
@@ -37,51 +43,119 @@ def in_chunks(
     return torch.cat(pieces, dim=-1)
 
 
+def _probe(half: Half) -> Tensor:
+    noise = partial(torch.randn, generator=torch.Generator().manual_seed(0))
+    if half == "decoder":
+        return noise(_LATENT_CHANNELS, _PROBE_FRAMES)
+    return 0.2 * noise(2, _PROBE_FRAMES * HOP_SAMPLES)
+
+
 class Autoencoder:
+    """The TorchScript stays in main memory, as the source of weights, unless a card has to run it."""
+
     margin_frames = MARGIN_FRAMES
 
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self._path = path
+    def __init__(self, path: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
+        """`dtype` is for the native path; the default is fp32 on a CPU and fp16 elsewhere."""
+        self._path, self._dtype = path, dtype
+        self._matches: dict[tuple[Half, torch.device], bool] = {}
+        self._tried = {_CPU}
         self._load_on_cpu()
-        if device.type != "cpu":
-            self._move_if_it_runs(device)
+        # A file with no tensors under a half's name is of another architecture altogether.
+        named = {half for half in _METHODS if tensors_of(half, self._module.state_dict())}
+        self._may_be_native = set() if "decoder" in switches.off else named
+        self.to(device)
+        for half in _METHODS:
+            self._native(half)
 
     def _load_on_cpu(self) -> None:
+        self._natives: dict[Half, Oobleck] = {}
         # It warns that TorchScript is deprecated.
         with reading(self._path), self._path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             self._module = torch.jit.load(file, map_location="cpu").eval()
-        if not (hasattr(self._module, "decode_export") and hasattr(self._module, "encode_export")):
+        if not all(hasattr(self._module, method) for method in _METHODS.values()):
             raise ModelError(f"{self._path} is not the DiffRhythm autoencoder.")
-        self.device = torch.device("cpu")
+        self.device = _CPU
 
-    def _move_if_it_runs(self, device: torch.device) -> None:
+    def to(self, device: torch.device) -> None:
+        """Leaves the old device at once. Each half's weights reach the new one when they are next needed."""
+        if device == self.device:
+            return
+        self._natives.clear()
+        self._module.to(_CPU)
+        self.device = device
+        if device not in self._tried:
+            self._leave_unless_it_runs(device)
+
+    def _leave_unless_it_runs(self, device: torch.device) -> None:
         """Some devices refuse its long convolutions, as MPS has done."""
         try:
-            self.device = device
-            self._module.to(device)
             audio = self.decode(torch.zeros(CHUNK_FRAMES, _LATENT_CHANNELS))
             if not self.encode(audio).isfinite().all():
                 raise RuntimeError("it gave non-finite values")
+            self._tried.add(self.device)
         except RuntimeError as error:
             log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", device, error)
             self._load_on_cpu()
 
-    def _run_chunk(self, method: str, chunk: Tensor) -> Tensor:
+    def is_native(self, half: Half) -> bool:
+        return self._native(half) is not None
+
+    def _native(self, half: Half) -> Oobleck | None:
+        """Built when needed, and compared with the TorchScript once on each device."""
+        key = half, self.device
+        if half not in self._natives and half in self._may_be_native and self._matches.get(key, True):
+            try:
+                dtype = self._dtype or pick_dtype("auto", self.device)
+                native = Oobleck(half, self._module.state_dict(), self.device, dtype)
+                if key not in self._matches:
+                    self._compare(half, native, _ALLOWED_ERROR[dtype])
+                self._natives[half], self._matches[key] = native, True
+            except Exception as error:
+                self._give_up_native(half, error)
+        return self._natives.get(half)
+
+    def _compare(self, half: Half, native: Oobleck, allowed: float) -> None:
+        expected, found = self._run_script(half, _CPU, _probe(half)), native(_probe(half))
+        error = float((found - expected).norm() / expected.norm())
+        if not error <= allowed:
+            raise ValueError(f"it differs from the TorchScript by {error:.1%}")
+
+    def _give_up_native(self, half: Half, error: Exception) -> None:
+        if is_out_of_memory(error) and self.device != _CPU:
+            raise error  # the TorchScript needs more room still
+        log.warning("The %s runs as TorchScript, since its fast path failed: %r", half, error)
+        self._natives.pop(half, None)
+        self._matches[half, self.device] = False
+
+    def _run_script(self, half: Half, device: torch.device, chunk: Tensor) -> Tensor:
+        self._module.to(device)
+        # Optimising a TorchScript graph makes its first calls take many times as long.
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            return getattr(self._module, _METHODS[half])(chunk[None].to(device))[0].cpu()
+
+    def _run_here(self, half: Half, source: Tensor) -> Tensor:
+        if native := self._native(half):
+            try:
+                return native(source)
+            except RuntimeError as error:
+                self._give_up_native(half, error)
+        rates = (HOP_SAMPLES, 1) if half == "encoder" else (1, HOP_SAMPLES)
+        return in_chunks(partial(self._run_script, half, self.device), source, *rates)
+
+    def _run(self, half: Half, source: Tensor) -> Tensor:
         try:
-            # Optimising a TorchScript graph makes its first calls take many times as long.
-            with torch.no_grad(), torch.jit.optimized_execution(False):
-                return getattr(self._module, method)(chunk[None].to(self.device))[0].cpu()
+            return self._run_here(half, source)
         except RuntimeError as error:
-            if self.device.type == "cpu" or not is_out_of_memory(error):
+            if self.device == _CPU or not is_out_of_memory(error):
                 raise
         log.warning("The autoencoder runs on the CPU from now on, since %s is out of memory.", self.device)
         self._load_on_cpu()
-        return self._run_chunk(method, chunk)
+        return self._run_here(half, source)
 
     def encode(self, audio: Tensor) -> Tensor:
-        both = in_chunks(partial(self._run_chunk, "encode_export"), audio, _HOP_SAMPLES, 1)
-        mean, scale = both.T.chunk(2, dim=1)
+        mean, scale = self._run("encoder", audio).T.chunk(2, dim=1)
         return torch.stack([mean, F.softplus(scale) + 1e-4])
 
     def decode(self, latents: Tensor) -> Tensor:
-        return in_chunks(partial(self._run_chunk, "decode_export"), latents.T.contiguous(), 1, _HOP_SAMPLES)
+        return self._run("decoder", latents.T.contiguous())
