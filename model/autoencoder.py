@@ -72,7 +72,9 @@ class Autoencoder:
         self._natives: dict[Half, Oobleck] = {}
         # It warns that TorchScript is deprecated.
         with reading(self._path), self._path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            self._module = torch.jit.load(file, map_location="cpu").eval()
+            # An open file is copied three times over, but a name that is not ASCII can fail on Windows.
+            source = self._path if str(self._path).isascii() else file
+            self._module = torch.jit.load(source, map_location="cpu").eval()
         if not all(hasattr(self._module, method) for method in _METHODS.values()):
             raise ModelError(f"{self._path} is not the DiffRhythm autoencoder.")
         self.device = _CPU
