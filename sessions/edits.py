@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from .audio_files import AudioInfo, audio_info, container_for
 from .errors import SessionError
 from .frames import joined
+from .midi_files import is_midi
 from .performance import read_performance
 from .request import Guide, Output, Region, Request, Source, Span
 from .stores import Stores
@@ -34,7 +35,7 @@ def whole_file(path: Path, rate_hz: int, position: int = 0) -> Region:
 
 def guide_from(path: Path, rate_hz: int) -> Guide:
     """An audio or MIDI file, from the start of the timeline."""
-    if path.suffix.lower() in (".mid", ".midi"):
+    if is_midi(path):
         return Guide(midi=read_performance(path))
     return Guide([whole_file(path, rate_hz)])
 

@@ -1,41 +1,21 @@
 """Read the notes of a MIDI file."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import mido
 import msgspec
 
 from .errors import SessionError
+from .midi_files import MidiFile, open_midi
 from .request import Performance
 
-_MAX_BYTES = 2_000_000
 _SUSTAIN, _PEDAL_DOWN = 64, 64  # the controller's number, and its least value that holds notes
 
 
-def timed_messages(path: Path) -> Iterator[tuple[float, Any]]:
-    """The events of all tracks, each with its time in seconds."""
-    if not path.is_file():
-        raise SessionError(f"There is no MIDI file at {path}.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise SessionError(f"{path} is over {_MAX_BYTES // 10**6} MB. Export only the clip that you need.")
-    try:
-        file = mido.MidiFile(path, clip=True)
-    except Exception as error:  # mido's errors share no base class
-        cause = str(error) or "it is cut off"
-        raise SessionError(f"Cannot read {path} as MIDI ({cause}). Export it again.") from error
-    if file.type not in (0, 1) or file.ticks_per_beat <= 0:
-        raise SessionError(
-            f"{path} has no one timeline in beats. Export it as type 0 or 1, without SMPTE time."
-        )
-    now_s = 0.0
-    for message in file:
-        now_s += message.time
-        yield now_s, message
+def read_performance(path: Path) -> Performance:
+    return performance_of(open_midi(path), path)
 
 
-def read_performance(path: Path, instrument: str | None = None) -> Performance:
+def performance_of(midi: MidiFile, path: Path) -> Performance:
     """The notes of every track and channel, as long as the keys and the sustain pedal hold them."""
     notes: list[dict[str, float]] = []
     sounding: dict[tuple[int, int], dict[str, float]] = {}  # by channel and pitch
@@ -47,7 +27,7 @@ def read_performance(path: Path, instrument: str | None = None) -> Performance:
         if note := sounding.pop(key, None):
             note["length_s"] = now_s - note["start_s"]
 
-    for now_s, message in timed_messages(path):
+    for now_s, _, message in midi.events:
         if message.type in ("note_on", "note_off"):
             key = (message.channel, message.note)
             if message.type == "note_on" and message.velocity:
@@ -70,6 +50,6 @@ def read_performance(path: Path, instrument: str | None = None) -> Performance:
     if not notes:
         raise SessionError(f"{path} holds no notes.")
     try:
-        return msgspec.convert({"notes": notes, "instrument": instrument}, Performance)
+        return msgspec.convert({"notes": notes}, Performance)
     except msgspec.ValidationError as error:
         raise SessionError(f"{path} is too long ({error}). Export only the clip that you need.") from error

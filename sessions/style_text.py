@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .edits import whole_file
 from .errors import SessionError
+from .midi_files import is_midi
 from .performance import read_performance
 from .request import AudioStyle, MidiStyle, SavedStyle, Style, TextStyle, VectorStyle
 
@@ -46,7 +47,7 @@ def parse_style(typed: str, rate_hz: int, folder: Path = Path()) -> Style:
         if not is_file:
             raise SessionError(f"There is no style vector at {path}.")
         return VectorStyle(str(path), strength)
-    if text.lower().endswith((".mid", ".midi")):
+    if is_midi(path):
         return MidiStyle(read_performance(path), strength)
     # A mistyped file name must not pass as words.
     if _AUDIO_ENDING.search(text) or (path.suffix and is_file):

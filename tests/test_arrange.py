@@ -1,6 +1,7 @@
 """Arrangements, made with the bundled model at its fewest steps."""
 
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -133,18 +134,26 @@ def test_a_changed_line_is_inpainted_and_the_rest_stays_sample_for_sample(built,
         SONG.replace("[[section]]", "[[Section]]", 1).replace("bars", "BARS").replace("sketch", "Sketch"),
         SONG.replace("bpm = 120", 'bpm = 120.0\nquality = "Standard"').replace("bars = 2", 'bars = "2"'),
         SONG.replace('name = "Verse"', 'name = "Opening"'),
+        "River Song\n\n" + SONG,
+        re.sub('"(.*?)"', r"“\1”", SONG).replace('"\n', "”\n").replace("It's", "It’s"),
+        SONG.replace("It's a slow brown river", "verse.txt"),
     ],
-    ids=["windows", "mac", "blank lines", "wording", "case", "values", "renamed"],
+    ids=["windows", "mac", "blank lines", "wording", "case", "values", "renamed", "title", "curly", "file"],
 )
 def test_the_same_song_typed_another_way_is_the_same_song(built, arrange, text):
+    Path("verse.txt").write_text("[Verse]\nIt's a slow brown river")
     assert actions(arrange(text, "--dry-run")) == ["keep", "keep", "repeat"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "line", "remedy"),
     [
-        ("model", "River Song\nmodel", 1, "Put # before a title"),
-        ('"rock"', "“rock”", 4, "straight quotes"),
+        ("bpm", "River Song\nbpm", 3, "Put # before a title"),
+        ("model =", "model:", 1, "key = value"),
+        ('"rock"', "「rock」", 4, "straight quotes"),
+        ('"rock"', '"saved:gone"', 4, "gone"),
+        ("seed = 1", 'key = "H"', 5, "A minor"),
+        ("It's a slow brown river", "gone.txt", 11, "no lyric file"),
         ("bpm = ", "bpm =\u00a0", 3, "non-breaking"),
         ("120", "120,5", 3, "not a comma"),
         ('"rock"', "rock", 4, "double quotes"),
@@ -256,6 +265,13 @@ def test_every_setting_reaches_the_request_from_the_song_or_a_section(monkeypatc
         assert request.avoid.text == "ballad"
 
 
+def test_a_patch_follows_its_section_and_no_line_is_taken_for_a_title(requests):
+    for words in ("Oh\n\nHold on\nTo me", "Oh\n\nLet go\nTo me"):
+        quick(lufs=-20, key="D").section("A", 2, lyrics=words).arrange("a.wav")
+    assert [(each.settings.lufs, each.settings.key) for each in requests] == [(-20, "D"), (None, None)]
+    assert [line.text for line in requests[0].lyrics] == ["Oh", "Hold on", "To me"]
+
+
 def test_a_midi_guide_is_played_at_the_songs_tempo_before_its_section(monkeypatch):
     def stop(request, *_):
         raise InterruptedError(request)
@@ -324,7 +340,9 @@ def test_the_mandarin_example_on_stand_in_weights(tiny_folder):
     assert read("night_train.wav").any()
 
 
-def test_the_python_example():
+def test_the_python_example(monkeypatch):
+    arrange = Song.arrange
+    monkeypatch.setattr(Song, "arrange", lambda song, out: arrange(song.override(steps=2), out))
     runpy.run_path(str(EXAMPLES / "chorus_styles.py"))
     rock, dance, ballad = (read(f"chorus-{style}.wav") for style in ("rock", "dance", "ballad"))
     assert rock.shape == dance.shape == ballad.shape

@@ -7,7 +7,7 @@ from helpers import shared
 from hypothesis import given, strategies
 
 from punchin.sessions.errors import SessionError
-from punchin.sessions.lyrics import parse_lrc, parse_sheet, read_lyrics
+from punchin.sessions.lyrics import parse_lrc, parse_sheet, read_sheet
 from punchin.sessions.lyrics.lrc import format_lrc
 from punchin.sessions.lyrics.sheet import Row
 from punchin.sessions.request import Line
@@ -28,11 +28,16 @@ first
 Take&nbsp;me
 home
 """
+ROLLING = (
+    "WEBVTT\n\n00:01.500 --> 00:04.000\n \nSlow<00:02.000><c> river</c>\n\n"
+    "00:04.000 --> 00:04.010\nSlow river\n \n\n"
+    "01:02.000 --> 01:05.000\nSlow river\nTake<01:03.000><c> me home</c>\n"
+)
 
 
 def lyrics(data, encoding=None):
     Path("song.lrc").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return read_lyrics(Path("song.lrc"), encoding)
+    return read_sheet(Path("song.lrc"), encoding).stamped_lines
 
 
 @pytest.mark.parametrize(
@@ -51,6 +56,8 @@ def lyrics(data, encoding=None):
         "[00:01.50]Slow [00:02.00]river[00:03.00]\n<01:02.00>Take <01:03.00>me home",
         "[00:00.00]作曲 : 无名\n[00:00.50]Lyrics by: Ann\n" + CLEAN + "[01:10.00][Instrumental]",
         CLEAN.replace("]", "][bar 9]"),
+        '{"t":0,"c":[{"tx":"by Ann"}]}\n[Bars: 8]\n' + CLEAN,
+        ROLLING,
         SRT,
         "\ufeffMy Song\r\n\r\n" + SRT.replace("\n", "\r\n").replace(",", "."),
         SRT.replace("\n", "\n\n"),
@@ -64,9 +71,32 @@ def test_files_as_people_save_them(text):
     assert lyrics(text) == LINES
 
 
-def test_rows_that_might_have_been_lyrics_are_named(caplog):
-    assert lyrics("My Song\n[00:01.00]Break\n[00:02.00]Break.") == [Line(2, "Break.")]
-    assert all(part in caplog.text for part in ('line 1: "My Song"', 'line 2: "Break"'))
+def test_rows_that_might_have_been_lyrics_are_named():
+    sheet = parse_sheet("My Song\n[00:01.00]Break\n[00:02.00]Break.\n[offset:half]", "a")
+    assert sheet.stamped_lines == [Line(2, "Break.")]
+    notes = " ".join(sheet.notes)
+    assert all(part in notes for part in ('line 1: "My Song"', 'line 2: "Break"', "line 4: this offset"))
+
+
+def test_a_heart_is_not_markup():
+    assert lyrics(SRT.replace("Slow river", "I <3 you > all\\Nof it"))[0].text == "I <3 you > all of it"
+
+
+@pytest.mark.parametrize(
+    ("text", "sung"),
+    [
+        ("(Chorus)\na\nb\n[Verse]\nc\n(Repeat Chorus)\nd", "a b c a b d"),
+        ("[Chorus]\na\n[Verse]\nc\n[Repeat chorus]\n\nd\nWriter(s): Ann", "a c a d"),
+        ("[Verse]\na\nb\n\nc\nd\n(x2)\n[Chorus]\nx2\ne", "a b c d c d e e"),
+        ("[Verse]\n3:00, still awake", "3:00, still awake"),
+    ],
+)
+def test_repeats_and_credits_as_lyric_sites_write_them(text, sung):
+    assert " ".join(words.text for words in parse_sheet(text, "a").lines) == sung
+
+
+def test_a_chorus_tag_that_may_have_meant_a_repeat_is_named():
+    assert "put [Verse] above line 5" in parse_sheet("[Chorus]\na\n[Chorus]\n\nb", "a").notes[0]
 
 
 def test_what_is_not_sung_is_named():
@@ -125,13 +155,11 @@ def test_several_stamps_repeat_a_line():
         (CLEAN + "One more line\n", "line 3.*needs a time stamp"),
         ("00:00.50 First\n" + CLEAN, "line 1.*needs a time stamp"),
         ("[00:0x.50]First\n" + CLEAN, "line 1.*needs a time stamp"),
-        ("Only words", "no timed lines"),
         (CLEAN.replace("\n", " "), "line 1.*new line"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("[00:01.00]" + "la " * 200, "line 1.*500 characters"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         ("[00:01.00]Café".encode("cp1252"), "--encoding"),
-        ("[offset:half]\n" + CLEAN, "line 1.*milliseconds"),
         ("[9999:00.00]Late", "line 1.*12 hours"),
         ("0:12.5 Slow river", r"line 1.*\[00:12.50\]"),
         ("[bar nine]Slow river", r"line 1.*\[bar 9\]"),
@@ -158,15 +186,15 @@ def test_command(punchin):
 
 def test_the_authors_example():
     path = shared("samples/lyrics/eg_en.lrc")
-    assert len(read_lyrics(path)) == len(path.read_text(encoding="utf-8").strip().splitlines())
+    assert len(read_sheet(path).stamped_lines) == len(path.read_text(encoding="utf-8").strip().splitlines())
 
 
 def test_one_song_in_two_formats():
-    lines = read_lyrics(shared("samples/lyrics/auld-lang-syne.elrc"))
+    lines = read_sheet(shared("samples/lyrics/auld-lang-syne.elrc")).stamped_lines
     assert len(lines) == 24
-    assert lines == read_lyrics(shared("samples/lyrics/auld-lang-syne.srt"))
+    assert lines == read_sheet(shared("samples/lyrics/auld-lang-syne.srt")).stamped_lines
 
 
 def test_a_credit_followed_by_prose():
     with pytest.raises(SessionError, match=r"line 2.*needs a time stamp"):
-        read_lyrics(shared("samples/lyrics/bom-test.lrc"))
+        read_sheet(shared("samples/lyrics/bom-test.lrc"))

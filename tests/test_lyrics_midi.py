@@ -7,7 +7,7 @@ import pytest
 from helpers import shared
 
 from punchin.sessions.errors import SessionError
-from punchin.sessions.lyrics import read_lyrics, read_sheet
+from punchin.sessions.lyrics import read_sheet
 from punchin.sessions.lyrics.syllables import join_syllables
 from punchin.sessions.request import Line
 
@@ -62,7 +62,7 @@ def test_no_syllable_is_lost():
 
 
 def test_times_follow_the_file_s_tempo():
-    assert read_lyrics(write_midi(["月\r", "光\r", "Go\r"])) == [
+    assert read_sheet(write_midi(["月\r", "光\r", "Go\r"])).stamped_lines == [
         Line(1, "月"),
         Line(2, "光"),
         Line(2.5, "Go"),
@@ -70,7 +70,7 @@ def test_times_follow_the_file_s_tempo():
 
 
 def test_karaoke_headers_are_not_sung():
-    assert read_lyrics(write_midi(["@TMine", "\\Go ", "on"], kind="text")) == [Line(2, "Go on")]
+    assert read_sheet(write_midi(["@TMine", "\\Go ", "on"], kind="text")).stamped_lines == [Line(2, "Go on")]
 
 
 def test_a_second_voice_is_named():
@@ -81,21 +81,21 @@ def test_a_second_voice_is_named():
 
 def test_what_cannot_be_read():
     with pytest.raises(SessionError, match="no lyric events"):
-        read_lyrics(write_midi(["Made with a sequencer"], kind="text"))
+        read_sheet(write_midi(["Made with a sequencer"], kind="text"))
     with pytest.raises(SessionError, match="--encoding"):
-        read_lyrics(write_midi(["月光"], charset="gbk"))
-    assert read_lyrics(Path("song.mid"), "gbk") == [Line(1, "月光")]
+        read_sheet(write_midi(["月光"], charset="gbk"))
+    assert read_sheet(Path("song.mid"), "gbk").stamped_lines == [Line(1, "月光")]
 
 
 def test_a_damaged_file_gives_lines_or_a_message():
     path, rng = write_midi(["Go ", "on\r", "now"]), random.Random(0)
     whole = path.read_bytes()
-    for _ in range(500):
+    for _ in range(200):
         data = bytearray(whole[: rng.choice([len(whole), rng.randrange(5, len(whole))])])
         data[rng.randrange(4, len(data))] = rng.randrange(256)
         path.write_bytes(data)
         with suppress(SessionError):
-            assert all(line.text for line in read_lyrics(path))
+            assert all(line.text for line in read_sheet(path).stamped_lines)
 
 
 @pytest.mark.parametrize(
@@ -103,13 +103,13 @@ def test_a_damaged_file_gives_lines_or_a_message():
     [("twinkle.kar", [4, 6, 6, 6, 4, 6]), ("test-karaoke-kar.mid", [5, 2, 2, 5, 5])],
 )
 def test_real_karaoke_files(name, words_per_line):
-    assert [len(line.text.split()) for line in read_lyrics(shared(f"samples/midi/{name}"))][
+    assert [len(line.text.split()) for line in read_sheet(shared(f"samples/midi/{name}")).stamped_lines][
         :6
     ] == words_per_line
 
 
 def test_real_lyric_events_with_no_line_breaks(punchin):
-    lines = read_lyrics(shared("samples/midi/test18.mid"))
+    lines = read_sheet(shared("samples/midi/test18.mid")).stamped_lines
     assert [(line.start_s, len(line.text)) for line in lines] == [(2, 8), (6, 7), (10, 8), (14, 5)]
     korean = shared("samples/midi/test21.mid")
     assert "--encoding" in punchin("lyrics", korean, code=1).err

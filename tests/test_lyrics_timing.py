@@ -13,7 +13,7 @@ from punchin.bridge.pipeline.words import cut_line_notes, lay_sheet, with_lines
 from punchin.model.errors import ModelError
 from punchin.model.spec import ModelSpec
 from punchin.sessions.errors import SessionError
-from punchin.sessions.lyrics import parse_sheet, read_lyrics
+from punchin.sessions.lyrics import parse_sheet, read_sheet
 from punchin.sessions.request import Line, Region, Request, Settings, Source, Span, Verse
 from punchin.sessions.tempo import Meter, Tempo, TempoMap
 
@@ -209,7 +209,7 @@ def test_the_result_is_written_back(punchin, name):
     Path("a.txt").write_text(f"[Intro]\n[Verse]\n{FOUR}今晚 read{{red}}", encoding="utf-8")
     rows = json.loads(punchin(f"lyrics a.txt --bpm 97 --json --out {name}").out)
     assert [row["bar"] for row in rows] == [5, 7, 9, 11, 13]
-    assert [(line.start_s, line.text) for line in read_lyrics(Path(name))] == [
+    assert [(line.start_s, line.text) for line in read_sheet(Path(name)).stamped_lines] == [
         (pytest.approx(row["start"], abs=1e-3), row["text"]) for row in rows
     ]
     written = Path(name).read_bytes()

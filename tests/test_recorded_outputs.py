@@ -17,7 +17,7 @@ from punchin.model.sampler import Sampler, time_grid
 from punchin.model.spec import LyricSettings
 from punchin.model.text.phonemes import line_phonemes
 from punchin.model.text.tokens import place_lines, window_tokens
-from punchin.sessions.lyrics import read_lyrics
+from punchin.sessions.lyrics import read_sheet
 
 
 def load_case(name, size, max_frames, folder):
@@ -50,7 +50,7 @@ def test_edit(name, max_frames, tmp_path):
 def test_lyric_placement(name):
     table = json.loads(shared("reference/upstream/vocab.json").read_text(encoding="utf-8"))["vocab"]
     expected = load_file(GOLDEN / f"{name}.safetensors")["tokens"][0]
-    lines = read_lyrics(GOLDEN / f"{name}.lrc")
+    lines = read_sheet(GOLDEN / f"{name}.lrc").stamped_lines
     stamped = [
         (int(line.start_s * 44100 / 2048), line_phonemes(line.text, LyricSettings())) for line in lines
     ]

@@ -24,8 +24,11 @@ def _request(step: Step, plan: Plan) -> tuple[Request, int]:
     """And where the section starts in it: later than in the song, if a lead-in needs the room."""
     song, span, sound = plan.song, step.section.span, step.sound
     assert sound and step.wanted
-    if step.action == "inpaint" and sound.guide and sound.guide.use == "lead_in":
-        sound = replace(sound, guide=None, regions=[], notes=[])  # the section itself leads in to a patch
+    if step.action == "inpaint":
+        # A patch takes its level and key from the section around it, which also leads in to it.
+        sound = replace(sound, settings=structs.replace(sound.settings, lufs=None, key=None))
+        if sound.guide and sound.guide.use == "lead_in":
+            sound = replace(sound, guide=None, regions=[], notes=[])
     delay = max(0, sound.lead_in_samples(song.rate_hz) - span.start)
     delay_s = delay / song.rate_hz
     sung = replace(step, lines=[Line(line.start_s, line.text) for line in step.wanted.lines if line.text])

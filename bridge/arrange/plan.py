@@ -9,6 +9,7 @@ from msgspec import structs
 
 from ...model.catalog import MODEL_NAMES, find_model
 from ...model.errors import ModelError
+from ...plugin_host.key_names import parse_key
 from ...sessions.arrangement.audio import has_files, layered, own_audio, pinned, placed
 from ...sessions.arrangement.song import Arrangement, Section
 from ...sessions.arrangement.sound import Recipes, Sound, sound_of
@@ -16,7 +17,8 @@ from ...sessions.arrangement.state import Layer, Record, match_records
 from ...sessions.errors import SessionError
 from ...sessions.frames import joined
 from ...sessions.projects.project import Clip
-from ...sessions.request import MAX_LINES, MIN_SPAN_S, Line, Name, Span
+from ...sessions.request import MAX_LINES, MIN_SPAN_S, Line, Name, SavedStyle, Span
+from ...sessions.saved_styles import SavedStyles
 from ...sessions.stores import Stores
 from ...sessions.take import Take
 from ...sessions.takes import TakeStore
@@ -79,6 +81,9 @@ class Plan:
             ]:
                 changed = ", ".join(record.differences(earlier[0]))
                 step.reason = f"{changed} changed" if changed else "its audio is gone"
+        for step in self.steps:
+            if step.spans and step.sound:
+                self._check_names(step.section, step.sound)
         self._spare = [structs.replace(r, is_spare=True) for r in usable if r not in found.values()]
         self.copy_repeats()
 
@@ -109,13 +114,26 @@ class Plan:
             return typed
         return typed.lower() if typed.lower() in MODEL_NAMES else str(self.song.path(typed))
 
+    def _check_names(self, section: Section, sound: Sound) -> None:
+        """Now, rather than after the sections before it have been waited for."""
+        try:
+            if sound.settings.key:
+                parse_key(sound.settings.key)
+        except ValueError as error:
+            raise section.table_for("key").error("key", str(error)) from error
+        for key, styles in (("style", sound.styles), ("avoid", [sound.avoid])):
+            with section.table_for(key).blaming(key):
+                for style in styles:
+                    if isinstance(style, SavedStyle) and style.strength:
+                        SavedStyles(self._home.styles).get(style.name)
+
     def _read_words(self, section: Section, is_made: bool) -> Words:
         name = self._model(section.settings.model) or self._config.model
         try:
             spec = find_model(model_location(name, self._config, self._home), self._home.models).spec
         except ModelError as error:
             raise section.table_for("model").error("model", str(error)) from error
-        words = Words(section, spec, is_made)
+        words = Words(section, self.song.sheet(section), spec, is_made)
         self.notes += words.notes
         return words
 
@@ -128,7 +146,7 @@ class Plan:
                 store, take = self._stores.find(take_id.strip().lower(), song.folder)
                 clips, lines = pinned(take, section, song)
             self.pins.append((store, take))
-            typed = [words.text for passage in section.sheet().passages for words in passage.lines]
+            typed = [words.text for words in song.sheet(section).lines]
             if typed and typed != [line.text for line in lines]:
                 self.notes.append(
                     table.at("take", "the take has other words, and keeps them while it is pinned.")

@@ -1,12 +1,12 @@
 """The song that scripts and `punchin arrange` describe and make."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...sessions.arrangement.song import arrangement_of
+from ...sessions.arrangement.song import SONG_KEYS, arrangement_of
 from ...sessions.arrangement.state import read_records
 from ...sessions.arrangement.table import Table, read_tables
 from ...sessions.errors import SessionError
@@ -31,7 +31,7 @@ class Song:
     @classmethod
     def load(cls, path: str | Path) -> "Song":
         song = cls(Path(path).parent)
-        song._file, (song._table, song._sections) = Path(path), read_tables(Path(path))
+        song._file, (song._table, song._sections) = Path(path), read_tables(Path(path), SONG_KEYS)
         return song
 
     def section(self, name: str | None = None, bars: int | None = None, **keys: Any) -> "Song":
@@ -65,21 +65,20 @@ class Song:
         root = Stores(home.takes).of(song.folder).root
         state = root / f"{(self._file or out).stem}.arrangement.json"
         redo = [redo] if isinstance(redo, str) else redo
-        if dry_run:
+
+        def planned() -> Plan:
             plan = Plan(song, read_records(state), home, redo)
-            _say_notes(plan.notes)
-            return Report([report_of(step, song) for step in plan.steps], [])
+            for note in dict.fromkeys(plan.notes):
+                say(f"Note: {note}")
+            return plan
+
+        if dry_run:
+            return Report([report_of(step, song) for step in planned().steps], [])
         root.mkdir(exist_ok=True)
         try:
             with FileLock(state.with_suffix(".lock"), timeout=0):
-                plan = Plan(song, read_records(state), home, redo)
-                _say_notes(plan.notes)
+                plan = planned()
                 files = build(plan, state, out, Ledger(root / "exports", overwrite), home, start_s)
         except Timeout as error:
             raise BridgeError("Another run is making this song. Wait for it to end.") from error
         return Report([report_of(step, song) for step in plan.steps], [str(file) for file in files])
-
-
-def _say_notes(notes: Sequence[str]) -> None:
-    for note in dict.fromkeys(notes):
-        say(f"Note: {note}")

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from ...model.spec import ModelSpec
 from ...sessions.arrangement.song import Section
 from ...sessions.arrangement.state import Record, SungLine
+from ...sessions.lyrics.sheet import Sheet
 from ..pipeline.fit import Fit, fit_row, line_problems
 from ..pipeline.words import lay_sheet
 
@@ -12,8 +13,8 @@ from ..pipeline.words import lay_sheet
 class Words:
     """Refuses what would not be sung, and notes what may not be heard as written."""
 
-    def __init__(self, section: Section, spec: ModelSpec, must_be_singable: bool = True) -> None:
-        sheet, settings, end_s = section.sheet(), section.settings, section.bar_lines_s[-1]
+    def __init__(self, section: Section, sheet: Sheet, spec: ModelSpec, must_be_singable: bool) -> None:
+        settings, end_s = section.settings, section.bar_lines_s[-1]
         if settings.voice == "none" and sheet.line_count:
             sheet.notes.append(
                 section.table.at(
@@ -23,7 +24,7 @@ class Words:
             sheet.passages.clear()
         rows = lay_sheet(sheet, spec, settings.english, section.tempo, 0, end_s)
         rows = [row for row in rows if row.start_s < end_s - 1e-3]
-        typed = [words for passage in sheet.passages for words in passage.lines]
+        typed = sheet.lines
         if (sung := sum(bool(row.text) for row in rows)) < len(typed):
             numbers = {row.number for row in rows if row.text}
             words = next((each for each in typed if each.number not in numbers), typed[sung])

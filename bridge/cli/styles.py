@@ -13,7 +13,7 @@ from ..config import read_config
 from ..home import Home
 from ..protocol import validated
 from .options import Commands, add_command, add_model_option
-from .output import print_json, say
+from .output import print_json, print_table, say
 
 _RATE_HZ = 44100
 _FORMS = "words, an audio or MIDI file, a .npy vector or saved:NAME; add ::2 for twice the strength"
@@ -41,10 +41,10 @@ def _summary(style: StoredStyle) -> dict[str, object]:
 
 
 def _print_table(styles: list[StoredStyle]) -> None:
-    width = max(len(style.name) for style in styles)
-    for style in styles:
-        sources = ", ".join(f"{source} ({gate:.0%})" for source, gate in style.made_from.items())
-        print(f"{style.name:{width}}  {Path(style.model).name:10}  {sources}")
+    def sources(style: StoredStyle) -> str:
+        return ", ".join(f"{source} ({gate:.0%})" for source, gate in style.made_from.items())
+
+    print_table(["name", "model", "made from"], [[s.name, Path(s.model).name, sources(s)] for s in styles])
 
 
 def _list(args: argparse.Namespace) -> None:

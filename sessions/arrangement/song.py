@@ -1,5 +1,6 @@
 """A song as its author describes it: a tempo map, and sections in order."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, structs
 
-from ..lyrics import parse_sheet
+from ..lyrics import parse_sheet, read_sheet
 from ..lyrics.sheet import Sheet
 from ..request import MAX_FILL_S, MIN_SPAN_S, Name, Settings, Span
 from ..tempo import Meter, Tempo, TempoMap
@@ -21,9 +22,10 @@ _Bpm = Annotated[float, Meta(ge=20, le=400)]
 _Bars = Annotated[int, Meta(ge=1, le=2000)]
 _SOUND = ("style", "avoid", "guide", "start_from", "amount", *Settings.__struct_fields__)
 _GIVEN = ("audio", "take", "repeat")
-_SONG_KEYS = ("title", "bpm", "meter", "rate", "channels", "daw", *_SOUND)
+SONG_KEYS = ("title", "bpm", "meter", "rate", "channels", "daw", *_SOUND)
 _SECTION_KEYS = ("name", "bars", "lyrics", "bpm", "bpm_end", "meter", *_GIVEN, *_SOUND)
 _WORDS_OF_OURS = ("quality", "precision", "device", "voice", "english", "daw")
+_LYRIC_FILE = re.compile(r".+\.(txt|e?lrc|srt|vtt|midi?|kar)", re.IGNORECASE)
 _RAMP_END_QUARTERS = 1e-9  # a ramp reaches its goal just before the next section sets its own tempo
 
 
@@ -57,12 +59,6 @@ class Section:
     def settings(self) -> Settings:
         return Settings(**{f.name: self.get(f.name, f.type, f.default) for f in structs.fields(Settings)})
 
-    def sheet(self) -> Sheet:
-        lyrics = self.table.get("lyrics", str | list[str], "")
-        text = lyrics if isinstance(lyrics, str) else "\n".join(lyrics)
-        # The blank rows make its line numbers those of the song file.
-        return parse_sheet("\n" * (self.table.text_lines.get("lyrics", 1) - 1) + text, self.table.source)
-
 
 @dataclass(frozen=True)
 class Arrangement:
@@ -75,6 +71,17 @@ class Arrangement:
 
     def path(self, typed: str) -> Path:
         return (self.folder / Path(typed).expanduser()).absolute()
+
+    def sheet(self, section: Section) -> Sheet:
+        table = section.table
+        lyrics = table.get("lyrics", str | list[str], "")
+        if isinstance(lyrics, str) and _LYRIC_FILE.fullmatch(lyrics):
+            with table.blaming("lyrics"):
+                return read_sheet(self.path(lyrics))
+        text = lyrics if isinstance(lyrics, str) else "\n".join(lyrics)
+        # The blank rows make its line numbers those of the song file.
+        rows_above = "\n" * (table.text_lines.get("lyrics", 1) - 1)
+        return parse_sheet(rows_above + text, table.source, may_have_title=False)
 
 
 def same_times(ours_s: Sequence[float], theirs_s: Sequence[float]) -> bool:
@@ -131,7 +138,7 @@ def _tempo(tables: Sequence[Table], bar_counts: Sequence[int]) -> TempoMap:
 
 
 def arrangement_of(song: Table, tables: Sequence[Table], folder: Path) -> Arrangement:
-    _tidy(song, _SONG_KEYS, "a song")
+    _tidy(song, SONG_KEYS, "a song")
     if not 1 <= len(tables) <= MAX_SECTIONS:
         raise song.error("", f"a song has from 1 to {MAX_SECTIONS} sections, and this has {len(tables)}.")
     rate_hz = song.get("rate", Annotated[int, Meta(ge=8000, le=384000)], 44100)

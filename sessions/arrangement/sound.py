@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ..edits import whole_file
-from ..performance import read_performance
+from ..midi_files import is_midi, open_midi
+from ..performance import performance_of
 from ..projects.layers import moved, take_clips, within
-from ..projects.midi import read_midi
 from ..projects.project import Clip
 from ..request import Guide, Note, Performance, Region, Settings, Share, Style
 from ..stores import Stores
@@ -21,7 +21,6 @@ from ..tempo import TempoMap
 from .song import Arrangement, Section
 
 LEAD_IN_S = 30
-_MIDI = (".mid", ".midi")
 _NO_PART_OF_THE_SOUND = ("device", "precision")
 
 
@@ -46,7 +45,8 @@ class Sound:
 
 def _notes(path: Path, tempo: TempoMap, start_quarter: float | None) -> list[Note]:
     """At the song's tempo, with `start_quarter` of the file at 0 s. None puts its last bar's end there."""
-    notes, theirs = read_performance(path).notes, read_midi(path, with_lyrics=False).tempo
+    midi = open_midi(path)
+    notes, theirs = performance_of(midi, path).notes, midi.tempo
     if start_quarter is None:
         last_bar = theirs.bar_at(max(note.start_s for note in notes)) // 1
         start_quarter = theirs.bar_quarter(last_bar + 1)
@@ -66,7 +66,7 @@ def _notes(path: Path, tempo: TempoMap, start_quarter: float | None) -> list[Not
 
 def _lead_in(typed: str, section: Section, song: Arrangement) -> tuple[list[Region], list[Note]]:
     path = song.path(typed)
-    if path.suffix.lower() in _MIDI:
+    if is_midi(path):
         return [], [note for note in _notes(path, section.tempo, None) if note.start_s >= -LEAD_IN_S]
     clip = Clip("", whole_file(path, song.rate_hz))
     return [c.region for c in within(moved(clip, -clip.region.length), -LEAD_IN_S * song.rate_hz, 0)], []
@@ -77,7 +77,7 @@ def _start(
 ) -> tuple[list[Region], list[Note]]:
     """A section's own lies under it. The song's lies under the whole song, and each section has its part."""
     path, is_own = song.path(typed), "start_from" in section.table.values
-    if path.suffix.lower() in _MIDI:
+    if is_midi(path):
         notes = _notes(path, section.tempo, 0 if is_own else song.tempo.bar_quarter(section.first_bar))
         return [], [note for note in notes if 0 <= note.start_s < section.samples / song.rate_hz]
     if re.fullmatch(r"\w+", typed) and not path.exists():

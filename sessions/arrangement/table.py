@@ -20,6 +20,9 @@ _PLACE = re.compile(
     r"""(?P<long>"{3}.*?"{3}|'{3}.*?'{3})?)""",
     re.MULTILINE | re.DOTALL,
 )
+_SECTION = re.compile(r"(?im)^[ \t]*\[\[[ \t]*sections?[ \t]*\]\]")
+_TITLE = re.compile(r"\A(\s*)(?=[^\s\[#=][^=＝\n]*\n)")
+_CURLY = re.compile(r"(?m)((?:^|[=\[,])[ \t]*)[“”„‘](.{0,2000}?)[“”’](?=[ \t]*(?:$|[\]#]|,\s*[“”„‘\"\]]))")
 _SLIPS = (
     ("[\u00a0\u3000]", "it holds a non-breaking or full-width space. Type a plain one"),
     (r"(=|^|,|\[)\s*[“”‘’„「]|[“”‘’」]\s*$", 'use straight quotes (") around text, not curly ones'),
@@ -100,6 +103,22 @@ def _explained(error: Exception, text: str, name: str) -> SessionError:
     return SessionError(f"{name}, line {number}: {next(slips, cause)}.")
 
 
+def _toml(text: str, name: str, keys: Collection[str]) -> dict[str, Any]:
+    """Also as a word processor leaves it: with a title on top, or curly quotes around its texts."""
+    # TOML would gather [[Section]] and [[section]] apart, and lose their order.
+    text = _SECTION.sub("[[section]]", text)
+    if re.split(r"[\s:：]", text.lstrip().lower(), maxsplit=1)[0] not in keys:  # or it is a key with no =
+        text = _TITLE.sub(r"\1# ", text)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError):
+        text = _CURLY.sub(r'\1"\2"', re.sub('["“”]{3}', '"""', text))
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _explained(error, text, name) from error
+
+
 def _places(text: str) -> list[tuple[int, dict[str, int], dict[str, int]]]:
     """For the song and then each section: its line, its keys' lines and their texts' lines."""
     places: list[tuple[int, dict[str, int], dict[str, int]]] = [(1, {}, {})]
@@ -115,7 +134,7 @@ def _places(text: str) -> list[tuple[int, dict[str, int], dict[str, int]]]:
     return places
 
 
-def read_tables(path: Path) -> tuple[Table, list[Table]]:
+def read_tables(path: Path, song_keys: Collection[str]) -> tuple[Table, list[Table]]:
     """The song's own keys, and its sections."""
     if not path.is_file():
         raise SessionError(f"There is no song file at {path}.")
@@ -125,12 +144,8 @@ def read_tables(path: Path) -> tuple[Table, list[Table]]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeError as error:
         raise SessionError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
-    try:
-        # TOML would gather [[Section]] and [[section]] apart, and lose their order.
-        values = tomllib.loads(re.sub(r"(?im)^[ \t]*\[\[[ \t]*sections?[ \t]*\]\]", "[[section]]", text))
-    except (ValueError, RecursionError) as error:
-        raise _explained(error, text, str(path)) from error
-    first, *places = _places(text)
+    values = _toml(text, str(path), song_keys)
+    first, *places = _places(re.sub('["“”]{3}', '"""', text))
     song = Table(str(path), values, *first)
     sections = song.values.pop("section", [])
     if not isinstance(sections, list) or len(sections) != len(places) or not places:

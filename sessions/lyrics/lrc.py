@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from .plain import split_positions
 from .sheet import Passage, Row, Sheet, Words
-from .tags import is_comment, read_row
+from .tags import is_comment, read_row, sung_text
 
 _TIME = r"\s*(?:(\d{1,2}):(?=\d+:\d+[.,]))?(\d{1,4})[:：](\d{1,2})(?:[.,:](\d{1,6}))?\s*"
 _STAMP = re.compile(rf"[\[［]{_TIME}[\]］]")
@@ -49,9 +49,9 @@ def _split_stamps(sheet: Sheet, number: int, row: str) -> tuple[list[float], str
 def _offset_s(sheet: Sheet, rows: list[str]) -> float:
     for number, row in enumerate(rows, start=1):
         if (offset := _OFFSET.search(row)) and (value := offset[1].strip()):
-            if not re.fullmatch(r"[+-]?\d{1,8}", value):
-                raise sheet.error(number, "write the offset in whole milliseconds, as in [offset:+500].")
-            return int(value) / 1000
+            if re.fullmatch(r"[+-]?\d{1,8}", value):
+                return int(value) / 1000
+            sheet.note(number, "this offset is not used. Write it in whole milliseconds: [offset:+500].")
     return 0
 
 
@@ -62,7 +62,9 @@ def read_lrc(sheet: Sheet, rows: list[str]) -> None:
         if is_comment(sheet, number, row):
             continue
         times_s, rest = _split_stamps(sheet, number, row)
-        positions, rest = split_positions(sheet, number, rest) if not times_s else ([], rest)
+        positions, rest = (
+            split_positions(sheet, number, rest) if sung_text(rest) and not times_s else ([], rest)
+        )
         words, section = read_row(sheet, number, rest, is_timed=bool(times_s))
         if words or (section and section.may_be_wordless):
             for time_s in times_s:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from ..request import MAX_LINES
 from .sheet import Passage, Sheet, Words
 from .tags import Section, is_comment, read_row, without_repeat
 
@@ -12,7 +13,7 @@ _POSITION = re.compile(
     r"\[\s*bar\s*([1-9]\d{0,4})(?:[\s,]*beat\s*([1-9]\d?(?:[.,]\d{1,4})?))?\s*\]", re.IGNORECASE
 )
 _NEARLY_A_POSITION = re.compile(r"\[\s*bars?(?![a-z])", re.IGNORECASE)
-_NEARLY_A_STAMP = re.compile(r"\s*(?:\[\s*-?\d+(?:[:.|]\w+)+|\(?\d+:\d\d[.,:)]|0\d?:\d\d\b)")
+_NEARLY_A_STAMP = re.compile(r"\s*(?:\[\s*-?\d+(?:[:.|]\w+)+|\(?\d+:\d\d(?:[.,:]\d|\))|0\d?:\d\d\b)")
 
 
 @dataclass
@@ -47,18 +48,44 @@ def _blocks(sheet: Sheet, rows: list[str]) -> list[_Block]:
         if section and not words and times > 1:
             section = replace(section, times=times)
         last = blocks[-1]
+        if times > 1 and not (words or section or positions):
+            _repeat_above(sheet, last, number, times)
         # A position and a tag on rows of their own belong together.
         if not last.lines and section and not positions and last.positions and not last.section:
             last.section = section
         elif not last.lines and positions and not section and not last.positions and _awaits_lines(last):
             last.positions = positions
-        elif section or positions or (words and last.section and last.section.is_wordless):
+        elif section or positions or (words and _is_closed(last)):
             blocks.append(_Block(number, section, positions))
         if words and section and section.is_wordless:
             blocks[-1].section = None  # as in "[Solo] I walk alone": it says who sings
         if words:
             blocks[-1].lines += [Words(number, words)] * times
     return blocks
+
+
+def _is_closed(block: _Block) -> bool:
+    """Whether any words under it belong to what comes next."""
+    return block.section is not None and (block.section.is_wordless or block.section.is_repeat)
+
+
+def _numbers(lines: list[Words]) -> str:
+    first, last = lines[0].number, lines[-1].number
+    return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
+def _repeat_above(sheet: Sheet, block: _Block, number: int, times: int) -> None:
+    """For (x2) on a row of its own: the stanza above it, or the tag."""
+    if block.lines:
+        steps = [after.number - before.number for before, after in pairwise(block.lines)]
+        usual = min(filter(None, steps), default=1)
+        stanza = block.lines[max((i + 1 for i, step in enumerate(steps) if step > usual), default=0) :]
+        if len(block.lines) + len(stanza) * (times - 1) > MAX_LINES:
+            raise sheet.error(number, f"the limit is {MAX_LINES} sung lines. Split the song.")
+        block.lines += stanza * (times - 1)
+        sheet.note(number, f"this repeats {_numbers(stanza)}.")
+    elif block.section:
+        block.section = replace(block.section, times=times)
 
 
 def _awaits_lines(block: _Block) -> bool:
@@ -78,9 +105,9 @@ def _heading_count(blocks: list[_Block]) -> int:
     return titles if steps and steps[0] > 1 and 1 in steps else 0
 
 
-def read_plain(sheet: Sheet, rows: list[str]) -> None:
+def read_plain(sheet: Sheet, rows: list[str], may_have_title: bool) -> None:
     blocks = _blocks(sheet, rows)
-    for _ in range(_heading_count(blocks)):
+    for _ in range(_heading_count(blocks) if may_have_title else 0):
         title = blocks[0].lines.pop(0)
         sheet.note(
             title.number, f'"{title.text[:40]}" is taken as a heading. To sing it, put [Verse] above it.'
@@ -90,13 +117,22 @@ def read_plain(sheet: Sheet, rows: list[str]) -> None:
         section, lines = block.section, block.lines
         bars = section.bars if section else None
         if section and lines:
+            earlier = sung.get(section.name) if section.name in ("chorus", "refrain", "hook") else None
+            if earlier and lines[0].number > block.number + 1 and lines[0].text != earlier[0].text:
+                sheet.note(
+                    block.number,
+                    f"this {section.name} has new words. "
+                    f"To repeat the last one, put [Verse] above line {lines[0].number}.",
+                )
             sung[section.name] = sung[section.name.split()[0]] = lines
         elif section and section.may_be_wordless:
             bars = _INSTRUMENTAL_BARS if bars is None else bars
         elif section and section.name in sung:
             lines = sung[section.name]
+            sheet.note(block.number, f"this {section.name} has no words, so it repeats {_numbers(lines)}.")
+        elif section and not bars:
             sheet.note(
-                block.number, f"this {section.name} has no words, so it repeats line {lines[0].number} on."
+                block.number, f"this {section.name} has no words, and none to repeat, so it is left out."
             )
         if not lines and not bars:
             continue

@@ -44,6 +44,16 @@ class Sheet:
         """Whether it needs no tempo."""
         return all(passage.start_s is not None for passage in self.passages)
 
+    @property
+    def lines(self) -> list[Words]:
+        return [words for passage in self.passages for words in passage.lines]
+
+    @property
+    def stamped_lines(self) -> list[Line]:
+        """In order, for a sheet that is timed. Others go through `timing.timed_rows`."""
+        lines = [Line(each.start_s or 0, words.text) for each in self.passages for words in each.lines]
+        return sorted(lines, key=lambda line: line.start_s)
+
     def at(self, number: int, message: str) -> str:
         return f"{self.name}, line {number}: {message}"
 
@@ -79,6 +89,22 @@ class Sheet:
         self.add(Passage(number, start_s=max(0, start_s)))
         if text:
             self.add_words(Words(number, text))
+
+
+def decoded(data: bytes, name: str, encoding: str | None) -> str:
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeError as error:
+        raise wrong_encoding(name, encoding) from error
+    except LookupError as error:
+        raise SessionError(f"{encoding} is not a known encoding. Try utf-16, cp1252 or gbk.") from error
+
+
+def wrong_encoding(name: str, encoding: str | None) -> SessionError:
+    return SessionError(
+        f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or pass its --encoding, "
+        "such as utf-16, cp1252, gbk or euc-kr."
+    )
 
 
 def sung_lines(rows: list[Row]) -> list[Line]:

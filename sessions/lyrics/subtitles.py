@@ -12,7 +12,7 @@ from .tags import read_row
 
 _TIMING = re.compile(r"\s*(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,6}))?\s*[-–—]{1,2}>\s*\d+:\d")
 _NEARLY_A_TIMING = re.compile(r"\s*\d+:\d+\S*\s*[-–—>]+\s*\d+:|.*\d\s*-->")
-_MARKUP = re.compile(r"<rt>[^<]*|</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}|[♪♫]")
+_MARKUP = re.compile(r"<rt>[^<]*|</?[a-zA-Z][^<>]*>|<\d+:[\d:.,]+>|\{\\[^{}]*\}|[♪♫]")
 _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 
 
@@ -49,9 +49,18 @@ def _cues(sheet: Sheet, rows: list[str]) -> list[tuple[float, list[tuple[int, st
     return cues
 
 
+def _plain(row: str) -> str:
+    return html.unescape(_MARKUP.sub("", row.replace("\\N", " ")))
+
+
 def read_subtitles(sheet: Sheet, rows: list[str]) -> None:
+    # Automatic captions roll: a cue shows the last row again, without its word stamps, above the new one.
+    is_rolling, shown = any("><c>" in row for row in rows), ""
     for start_s, cue in _cues(sheet, rows):
-        read = [read_row(sheet, number, html.unescape(_MARKUP.sub("", row))) for number, row in cue]
+        if is_rolling and cue and cue[0][1].split() == shown.split():
+            cue = cue[1:]
+        shown = _plain(cue[-1][1]) if cue else shown
+        read = [read_row(sheet, number, _plain(row)) for number, row in cue]
         text = " ".join(words for words, _ in read if words)
         if text or any(section and section.may_be_wordless for _, section in read):
             sheet.add_timed(start_s, text, cue[0][0])

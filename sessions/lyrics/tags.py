@@ -17,16 +17,17 @@ _KIND = re.compile(
 _BARS = re.compile(r"(?<![\d.])(\d{1,4})[- ]?bars?\b", re.IGNORECASE)
 _TIMES = r"(?:[x×] ?([1-9]\d?)|([1-9]\d?) ?[x×])"
 _BARE_NAME = re.compile(
-    r"[(*]{0,2}(?:intro|verse|pre[- ]?chorus|chorus|refrain|hook|bridge|solo|break|instrumental|outro"
+    r"[(*]{0,2}(?:repeat (?=chorus|refrain|hook|verse))?"
+    r"(?:intro|verse|(?:pre|post)[- ]?chorus|chorus|refrain|hook|bridge|solo|break|instrumental|outro"
     rf"|interlude|主歌|副歌|间奏)(?: ?\d*| one| two| three| four)"
     rf"(?: \(?{_TIMES}|[:,]? \(?\d{{1,4}} bars?)?[)*:：]{{0,3}}",
     re.IGNORECASE,
 )
-_REPEAT = re.compile(rf"(?:[(\[]| (?=[x×][2-4]$)){_TIMES}[)\]]?$", re.IGNORECASE)
+_REPEAT = re.compile(rf"(?:[(\[]|(?<!\S)(?=[x×][2-4]$)){_TIMES}[)\]]?$", re.IGNORECASE)
 _HEADER = re.compile(r"\s*(ti|ar|al|au|by|re|ve|la|id|lang|length|offset|tool|#)\s*:", re.IGNORECASE)
 _CREDIT = re.compile(
     r"(作?[词詞曲]|[编編]曲|制作人?|演唱|title|artist|composer|lyrics"
-    r"|(lyrics|words|music|written|composed) by) ?[:：]",
+    r"|(song)?writer(s|\(s\))|(lyrics|words|music|written|composed) by) ?[:：]",
     re.IGNORECASE,
 )
 
@@ -36,6 +37,7 @@ class Section:
     name: str  # such as "verse 2"
     is_wordless: bool
     may_be_wordless: bool  # if no lines follow
+    is_repeat: bool  # as in [Repeat chorus]
     bars: int | None
     times: int
 
@@ -67,6 +69,7 @@ def _section(label: str) -> Section | None:
         f"{name} {kind[4]}".strip(),
         is_wordless=bool(kind[1]),
         may_be_wordless=not kind[3],
+        is_repeat="repeat" in label.lower() and not times,
         bars=int(bars[1]) if bars else None,
         times=int(times[1] or times[2]) if times else 1,
     )

@@ -8,44 +8,24 @@ from typing import Any
 import mido
 
 from ..errors import SessionError
-from ..lyrics import read_sheet
-from ..performance import timed_messages
+from ..lyrics.midi import midi_sheet, word_events
+from ..midi_files import open_midi
 from ..request import Line
-from ..tempo import Meter, TempoMap
+from ..tempo import TempoMap
 from .project import LYRICS_TRACK, Marker, Project
 
 _TICKS = 960  # to a quarter note
 
 
-def _lyric_events(path: Path, encoding: str | None) -> list[Line]:
-    """The lyric reader knows the dialects. Each of its lines becomes one event."""
-    sheet = read_sheet(path, encoding)
-    return [Line(each.start_s or 0, f"{words.text}\r") for each in sheet.passages for words in each.lines]
-
-
 def read_midi(path: Path, with_lyrics: bool = True, encoding: str | None = None) -> Project:
-    events = [(at_s, message) for at_s, message in timed_messages(path) if message.is_meta]
-    try:
-        clock = TempoMap.from_times(
-            (at_s, mido.tempo2bpm(max(1, m.tempo)), False) for at_s, m in events if m.type == "set_tempo"
-        )
-        meters = [
-            Meter(round(clock.quarter_at(at_s), 6), m.numerator, m.denominator)
-            for at_s, m in events
-            if m.type == "time_signature"
-        ]
-        tempo = TempoMap(clock.tempos, meters)
-    except SessionError as error:
-        raise SessionError(f"{path}: {error}") from error
-    # mido hands over each byte as a character.
-    names = [(at_s, m.text.encode("latin1")) for at_s, m in events if m.type in ("marker", "cue_marker")]
-    markers = [Marker(at_s, name.decode(errors="replace")) for at_s, name in names]
-    has_words = any(
-        m.type == "lyrics" or (m.type == "text" and m.text.startswith(("@K", "@T"))) for _, m in events
-    )
-    return Project(
-        tempo, markers, syllables=_lyric_events(path, encoding) if with_lyrics and has_words else []
-    )
+    midi = open_midi(path)
+    markers = [
+        Marker(time_s, message.text.encode("latin1").decode(errors="replace"))
+        for time_s, _, message in midi.of_type("marker", "cue_marker")
+    ]
+    lines = midi_sheet(midi, str(path), encoding).stamped_lines if with_lyrics and word_events(midi) else []
+    # The lyric reader knows the dialects. Each of its lines becomes one event.
+    return Project(midi.tempo, markers, syllables=[Line(line.start_s, f"{line.text}\r") for line in lines])
 
 
 def _track(name: str, events: Iterable[tuple[float, str, dict[str, Any]]]) -> mido.MidiTrack:

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from ..errors import SessionError
+from ..midi_files import is_midi
 from .midi import read_midi
 from .project import Project
 from .rpp_read import read_rpp
 
-_REAPER, _MIDI = (".rpp", ".rpp-bak"), (".mid", ".midi", ".kar", ".smf")
+_REAPER = (".rpp", ".rpp-bak")
 
 
 def is_readable(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in (*_REAPER, *_MIDI)
+    return path.is_file() and (is_midi(path) or path.suffix.lower() in _REAPER)
 
 
 def read_project(path: Path, with_lyrics: bool = True, encoding: str | None = None) -> Project:
