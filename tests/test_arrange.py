@@ -242,6 +242,9 @@ def test_the_users_files_are_never_replaced(arrange, requests):
     assert "--overwrite" in arrange(SONG, code=1)
     own = SONG.replace("bars = 2", 'bars = 2\naudio = "song.wav"')
     assert "never changed in place" in arrange(own, "--overwrite", code=1)
+    Path("song.mid").write_text("Slow river")
+    named = SONG.replace("It's a slow brown river", "song.mid")
+    assert "never changed in place" in arrange(named.replace("rpp", "mid"), "--overwrite", code=1)
     assert not requests
     assert np.array_equal(read("song.wav"), before)
 
@@ -335,6 +338,7 @@ def test_the_english_example(punchin):
 def test_the_mandarin_example_on_stand_in_weights(tiny_folder):
     shutil.copy(EXAMPLES / "night_train.toml", ".")
     song = Song.load("night_train.toml").override(model=tiny_folder, style=tiny_folder / "style.npy", steps=2)
+    song.override(bpm=168, conform=False)  # half the audio, and noise has no beat to find
     song.arrange("night_train.wav")
     assert read_project(Path("night_train.rpp")).verses[3].text == "我把月亮寄给你"
     assert read("night_train.wav").any()

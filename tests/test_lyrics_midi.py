@@ -40,6 +40,7 @@ def write_midi(*tracks, kind="lyrics", charset="utf-8"):
         "\\Slow| riv|er|||||/Take| me| home",
         "Slow|riv-|er|||||Take|me|home|-",
         "Slow|riv-|-er|_||||Take|me|home",
+        "{@LATIN}<Slow_riv|%Am|er |{#Title=Mine}||||<Take |me |home",
         "Slow river\r|||||||Take me home\r",
         "Slow river|||||||Take me home",
     ],

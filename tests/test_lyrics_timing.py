@@ -214,6 +214,7 @@ def test_the_result_is_written_back(punchin, name):
     ]
     written = Path(name).read_bytes()
     assert "--overwrite" in punchin(f"lyrics a.txt --out {name}", code=1).err
+    assert "never changed in place" in punchin(f"lyrics {name} --out {name} --overwrite", code=1).err
     assert Path(name).read_bytes() == written
     assert "[Instrumental]" in punchin(f"lyrics a.txt --out {name} --overwrite").out
     assert Path(name).read_bytes() != written

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import structs
 
-from ...model.catalog import MODEL_NAMES, find_model
+from ...model.catalog import MODEL_NAMES
 from ...model.errors import ModelError
 from ...plugin_host.key_names import parse_key
 from ...sessions.arrangement.audio import has_files, layered, own_audio, pinned, placed
@@ -22,9 +22,9 @@ from ...sessions.saved_styles import SavedStyles
 from ...sessions.stores import Stores
 from ...sessions.take import Take
 from ...sessions.takes import TakeStore
-from ..admission import model_location
 from ..config import read_config
 from ..home import Home
+from ..pipeline.words import model_spec
 from .words import Words
 
 Action = Literal["render", "inpaint", "keep", "repeat", "take", "audio"]
@@ -89,13 +89,7 @@ class Plan:
 
     @property
     def inputs(self) -> list[Path]:
-        own = [
-            clip.region.sources[0].path
-            for step in self.steps
-            if step.action == "audio"
-            for clip in step.clips
-        ]
-        return [*self._recipes.files, *map(Path, own)]
+        return [*self._recipes.files, *self.song.named_files]
 
     @property
     def records(self) -> list[Record]:
@@ -128,9 +122,8 @@ class Plan:
                         SavedStyles(self._home.styles).get(style.name)
 
     def _read_words(self, section: Section, is_made: bool) -> Words:
-        name = self._model(section.settings.model) or self._config.model
         try:
-            spec = find_model(model_location(name, self._config, self._home), self._home.models).spec
+            spec = model_spec(self._model(section.settings.model), self._home)
         except ModelError as error:
             raise section.table_for("model").error("model", str(error)) from error
         words = Words(section, self.song.sheet(section), spec, is_made)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
-from ...model.catalog import find_model
 from ...model.errors import ModelError
 from ...model.spec import ModelSpec
 from ...sessions.errors import SessionError
@@ -17,7 +16,6 @@ from ...sessions.lyrics.lrc import format_lrc
 from ...sessions.lyrics.sheet import Row, Sheet, sung_lines
 from ...sessions.request import MAX_FILL_S, MAX_TIMELINE_S, MIN_SPAN_S, English, Region, Request, Source, Span
 from ...sessions.tempo import TempoMap
-from ..config import read_config
 from ..home import Home
 from .options import Commands, add_command, add_model_option, number_between, time_range
 from .output import print_json, say
@@ -27,14 +25,6 @@ if TYPE_CHECKING:
     from ..pipeline.fit import Fit
 
 _RATE_HZ = 44100
-
-
-def _spec(model_name: str | None) -> ModelSpec:
-    from ..admission import model_location
-
-    home = Home.find()
-    config = read_config(home)
-    return find_model(model_location(model_name or config.model, config, home), home.models).spec
 
 
 def _laid(
@@ -75,9 +65,13 @@ def with_lyric_file(
 ) -> tuple[Request, list[str]]:
     """Says first, by line number, what will not be heard as written, and returns those notes too."""
     from ..pipeline.fit import fit_rows, reach_s
-    from ..pipeline.words import request_tempo
+    from ..pipeline.words import model_spec, request_tempo
 
-    sheet, spec, english = read_sheet(path, encoding), _spec(model_name), request.settings.english
+    sheet, spec, english = (
+        read_sheet(path, encoding),
+        model_spec(model_name, Home.find()),
+        request.settings.english,
+    )
     if request.settings.voice == "none":
         say(f"Note: --voice none asks for no singing, so {path} is not used.")
         return replace(request, lyrics=[]), []
@@ -86,7 +80,7 @@ def with_lyric_file(
     return replace(request, lyrics=sung_lines(rows)), notes
 
 
-def _write_back(path: Path, rows: list[Row], tempo: TempoMap, overwrite: bool) -> None:
+def _write_back(path: Path, rows: list[Row], tempo: TempoMap, args: argparse.Namespace) -> None:
     from ...sessions.projects.midi import midi_bytes
     from ...sessions.projects.project import Project
 
@@ -94,7 +88,9 @@ def _write_back(path: Path, rows: list[Row], tempo: TempoMap, overwrite: bool) -
         raise SessionError(f"--out must end in .lrc or .mid, and {path} does not.")
     if not path.parent.is_dir():
         raise SessionError(f"There is no folder {path.parent}. Make it first.")
-    if path.exists() and not overwrite:
+    if path.exists() and any(each and path.samefile(each.expanduser()) for each in (args.file, args.project)):
+        raise SessionError(f"{path} is an input, and is never changed in place. Name another file.")
+    if path.exists() and not args.overwrite:
         raise SessionError(f"{path} exists. Choose another name, or pass --overwrite.")
     is_lrc = path.suffix.lower() == ".lrc"
     data = format_lrc(rows).encode() if is_lrc else midi_bytes(Project(tempo, lyrics=sung_lines(rows)))
@@ -143,9 +139,9 @@ def _imagined_job(args: argparse.Namespace, timeline: Timeline) -> Request | Non
 
 def _lyrics(args: argparse.Namespace) -> None:
     from ..pipeline.fit import fit_rows, line_problems
-    from ..pipeline.words import default_tempo
+    from ..pipeline.words import default_tempo, model_spec
 
-    sheet, spec = read_sheet(args.file, args.encoding), _spec(args.model)
+    sheet, spec = read_sheet(args.file, args.encoding), model_spec(args.model, Home.find())
     timeline = read_timeline(args, with_lyrics=False)
     tempo, request = timeline.project.tempo if timeline.project else None, _imagined_job(args, timeline)
     rows = _laid(sheet, spec, args.english, tempo, request)
@@ -156,7 +152,7 @@ def _lyrics(args: argparse.Namespace) -> None:
         _print_table(rows, fits, tempo)
     _report(sheet, rows, fits, request)
     if args.out:
-        _write_back(args.out, rows, tempo or default_tempo(spec), args.overwrite)
+        _write_back(args.out, rows, tempo or default_tempo(spec), args)
     if args.json:
         print_json([_json_row(fit, list(line_problems(fit, request)), tempo) for fit in fits])
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from ...sessions.errors import SessionError
-from ...sessions.request import Request, Span
+from ...sessions.request import Request, Settings, Span
 from ...sessions.tempo import Meter, Tempo, TempoMap
+from ..home import Home
 from .options import number_between
+from .output import say
 
 if TYPE_CHECKING:
     from ...sessions.projects.project import Project
@@ -47,6 +49,7 @@ class Timeline:
     project: "Project | None"  # None when no tempo is known
     path: str | None
     ranges_s: list[tuple[float, float]]  # of --bars, in order and apart
+    settings: Settings  # those that bear on laying out lyrics
 
     def spans(self, rate_hz: int) -> list[Span]:
         return [Span(round(start_s * rate_hz), round(end_s * rate_hz)) for start_s, end_s in self.ranges_s]
@@ -60,9 +63,20 @@ class Timeline:
         beats_s, per_bar = self.project.tempo.beats_around(*edges_s)
         lyrics = {"verses": self.project.verses, "syllables": self.project.syllables}
         try:
-            return replace(request, beats_s=beats_s, quarters_per_bar=per_bar, **lyrics)
+            request = replace(request, beats_s=beats_s, quarters_per_bar=per_bar, **lyrics)
         except ValueError as error:
             raise SessionError(f"Cannot follow that tempo: {error}.") from error
+        return self._with_lines(request, self.project.tempo) if request.verses else request
+
+    def _with_lines(self, request: Request, tempo: TempoMap) -> Request:
+        """Laid out here, since a request holds one meter and only the beats nearby."""
+        from ..pipeline.words import model_spec, with_lines
+
+        spec = model_spec(self.settings.model, Home.find())
+        laid, notes = with_lines(replace(request, settings=self.settings), spec, tempo)
+        for note in dict.fromkeys(notes):
+            say(f"Note: {note}")
+        return replace(laid, settings=request.settings)
 
 
 def read_timeline(args: argparse.Namespace, with_lyrics: bool = True) -> Timeline:
@@ -89,4 +103,5 @@ def read_timeline(args: argparse.Namespace, with_lyrics: bool = True) -> Timelin
         if first < project.first_bar:
             raise SessionError(f"There is no bar {first}. The first is bar {project.first_bar}.")
         ranges_s.append(tuple(project.tempo.bar_seconds(bar + 1 - project.first_bar) for bar in (first, end)))
-    return Timeline(project, path and str(path), ranges_s)
+    chosen = {name: getattr(args, name) for name in ("model", "english", "voice") if name in args}
+    return Timeline(project, path and str(path), ranges_s, Settings(**chosen))

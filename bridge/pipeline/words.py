@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from ...model.catalog import find_model
 from ...model.spec import ModelSpec
 from ...sessions.errors import SessionError
 from ...sessions.lineage import starts_in_a_span
@@ -17,11 +18,20 @@ from ...sessions.lyrics.syllables import join_syllables
 from ...sessions.lyrics.timing import BRISK, Size, timed_rows
 from ...sessions.request import MAX_LINES, Line, Request, Verse
 from ...sessions.tempo import TempoMap
+from ..admission import model_location
+from ..config import read_config
+from ..home import Home
 from .fit import Fit, as_rows, fit_row, fit_rows, reach_s
 
 _DEFAULT_BPM = 120
 _MAY_HOLD_TIMES = re.compile(r"\d[:：]\d|\[\s*bar", re.IGNORECASE)
 _SAME_PLACE_S = 0.25
+
+
+def model_spec(name: str | None, home: Home) -> ModelSpec:
+    """None is the default model."""
+    config = read_config(home)
+    return find_model(model_location(name or config.model, config, home), home.models).spec
 
 
 def request_tempo(request: Request) -> TempoMap | None:
@@ -80,7 +90,8 @@ def _verse_lines(
         return [], []
     end_s = verse.end_s if verse.end_s > verse.start_s else math.inf  # a marker has no length
     try:
-        sheet = parse_sheet(verse.text, f"The lyrics at {verse.start_s:.1f} s")
+        is_first = verse is request.verses[0]
+        sheet = parse_sheet(verse.text, f"The lyrics at {verse.start_s:.1f} s", may_have_title=is_first)
         if not is_near and not any(each.start_s is not None or each.bar_and_beat for each in sheet.passages):
             return [], []
         lines = sung_lines(lay_sheet(sheet, spec, request.settings.english, tempo, verse.start_s, end_s))
@@ -91,13 +102,13 @@ def _verse_lines(
     return lines, sheet.notes if is_near or any(from_s < line.start_s < to_s for line in lines) else []
 
 
-def with_lines(request: Request, spec: ModelSpec) -> tuple[Request, list[str]]:
+def with_lines(request: Request, spec: ModelSpec, tempo: TempoMap | None = None) -> tuple[Request, list[str]]:
     """With its verses and syllables made into lines, and notes for the user."""
     if request.settings.voice == "none":
         return replace(request, lyrics=[], verses=[], syllables=[]), []
     if not request.verses and not request.syllables:
         return request, []
-    tempo, (from_s, to_s) = request_tempo(request), reach_s(request, spec)
+    tempo, (from_s, to_s) = tempo or request_tempo(request), reach_s(request, spec)
     sheet = join_syllables(
         [each for each in request.syllables if from_s < each.start_s < to_s], "The MIDI lyrics"
     )

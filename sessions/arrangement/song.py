@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -68,9 +68,11 @@ class Arrangement:
     channels: Literal[1, 2]
     daw_formats: list[DawFormat]
     folder: Path  # file names count from here, and the takes are kept here
+    named_files: set[Path] = field(default_factory=set)  # so that no output replaces one
 
     def path(self, typed: str) -> Path:
-        return (self.folder / Path(typed).expanduser()).absolute()
+        self.named_files.add(path := (self.folder / Path(typed).expanduser()).absolute())
+        return path
 
     def sheet(self, section: Section) -> Sheet:
         table = section.table

@@ -21,7 +21,7 @@ _PLACE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _SECTION = re.compile(r"(?im)^[ \t]*\[\[[ \t]*sections?[ \t]*\]\]")
-_TITLE = re.compile(r"\A(\s*)(?=[^\s\[#=][^=＝\n]*\n)")
+_TITLE = re.compile(r"\A(\s*)(?=[^\s\[#=][^=＝:：\d\n]*\n)")
 _CURLY = re.compile(r"(?m)((?:^|[=\[,])[ \t]*)[“”„‘](.{0,2000}?)[“”’](?=[ \t]*(?:$|[\]#]|,\s*[“”„‘\"\]]))")
 _SLIPS = (
     ("[\u00a0\u3000]", "it holds a non-breaking or full-width space. Type a plain one"),
@@ -107,7 +107,7 @@ def _toml(text: str, name: str, keys: Collection[str]) -> dict[str, Any]:
     """Also as a word processor leaves it: with a title on top, or curly quotes around its texts."""
     # TOML would gather [[Section]] and [[section]] apart, and lose their order.
     text = _SECTION.sub("[[section]]", text)
-    if re.split(r"[\s:：]", text.lstrip().lower(), maxsplit=1)[0] not in keys:  # or it is a key with no =
+    if not set(text.lower().split(maxsplit=1)[:1]) & set(keys):  # or it is a key with no =
         text = _TITLE.sub(r"\1# ", text)
     try:
         return tomllib.loads(text)

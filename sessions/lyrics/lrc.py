@@ -62,9 +62,8 @@ def read_lrc(sheet: Sheet, rows: list[str]) -> None:
         if is_comment(sheet, number, row):
             continue
         times_s, rest = _split_stamps(sheet, number, row)
-        positions, rest = (
-            split_positions(sheet, number, rest) if sung_text(rest) and not times_s else ([], rest)
-        )
+        needs_position = sung_text(rest) and not times_s
+        positions, rest = split_positions(sheet, number, rest) if needs_position else ([], rest)
         words, section = read_row(sheet, number, rest, is_timed=bool(times_s))
         if words or (section and section.may_be_wordless):
             for time_s in times_s:

@@ -132,7 +132,7 @@ def read_plain(sheet: Sheet, rows: list[str], may_have_title: bool) -> None:
             sheet.note(block.number, f"this {section.name} has no words, so it repeats {_numbers(lines)}.")
         elif section and not bars:
             sheet.note(
-                block.number, f"this {section.name} has no words, and none to repeat, so it is left out."
+                block.number, f"this {section.name} has no words to sing or repeat, so it is left out."
             )
         if not lines and not bars:
             continue

@@ -14,8 +14,9 @@ from .subtitles import is_subtitles, read_subtitles
 
 _MAX_ROWS = 10 * MAX_LINES
 _LINE_END = re.compile("\r{0,2}\n|[\r\v\f\x85\u2028\u2029]")
+# JSON too, apart from the {"t": ...} credits on top of some LRC files.
 _OTHER_DOCUMENT = re.compile(
-    r"\s*(\{\\rtf|<\?xml|<!doctype|<html|<REAPER|<tt\b|%PDF|\[Script Info\]|\{\s*\"(?!t\"))",  # some LRC files start with credits as {"t": ...}
+    r"\s*(\{\\rtf|<\?xml|<!doctype|<html|<REAPER|<tt\b|%PDF|\[Script Info\]|\{\s*\"(?!t\"))",
     re.I,
 )
 

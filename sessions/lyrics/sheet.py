@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from ..errors import SessionError
 from ..request import MAX_LINE_CHARACTERS, MAX_LINES, MAX_TIMELINE_S, Line
 
+_MOST_NOTES = 100
+
 
 @dataclass(frozen=True)
 class Words:
@@ -58,7 +60,9 @@ class Sheet:
         return f"{self.name}, line {number}: {message}"
 
     def note(self, number: int, message: str) -> None:
-        self.notes.append(self.at(number, message))
+        if len(self.notes) <= _MOST_NOTES:
+            is_last = len(self.notes) == _MOST_NOTES
+            self.notes.append(self.at(number, "there are more notes from here on." if is_last else message))
 
     def error(self, number: int, message: str) -> SessionError:
         return SessionError(self.at(number, message))

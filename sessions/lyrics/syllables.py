@@ -10,7 +10,9 @@ from ..request import Line
 from .sheet import Sheet
 from .tags import read_row
 
-_BREAK = re.compile(r"[\r\n]|\\[rn]$|^\s*[/\\]|[/\\]\s*$")
+_BREAK = re.compile(r"[\r\n]|\\[rn]$|^\s*[/\\]|^<(?!\d)|[/\\]\s*$")
+_NOT_SUNG = re.compile(r"\0|\{[#@][^{}]*\}?|^%[A-G]\S*$")  # a song's details, its character set, or a chord
+_TIE = re.compile(r"(?<=\w)[_‿](?=\w)")  # two words on one note
 _HELD = re.compile(r"[-_+~–—ー]+")
 _HAN = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 # Where lines are marked, only what cannot be one line is split.
@@ -30,7 +32,7 @@ def _syllables(events: Sequence[Line]) -> list[_Syllable]:
     found: list[_Syllable] = []
     starts_line, last_s = False, 0.0
     for event in sorted(events, key=lambda event: event.start_s):
-        for index, text in enumerate(_BREAK.split(event.text.replace("\0", ""))):
+        for index, text in enumerate(_BREAK.split(_TIE.sub(" ", _NOT_SUNG.sub("", event.text)))):
             starts_line |= index > 0
             if text.strip() and not _HELD.fullmatch(text.strip()):
                 found.append(_Syllable(event.start_s, text, event.start_s - last_s, starts_line))
