@@ -224,14 +224,14 @@ def test_bars_of_a_project_fill_in_a_request():
     assert request.spans == [Span(4 * 48000, 8 * 48000)]
     assert (request.quarters_per_bar, request.project) == (3, str(path.absolute()))
     assert request.beats_s.index(4) % 3 == 0
-    assert [line.text for line in request.lyrics[:3]] == ["Paper boats", '> on the "river"', "tern"]
+    assert [line.text for line in request.lyrics[:3]] == ["Paper boats", '> on the "river"', "tern lantern"]
 
 
 def test_a_projects_lyrics_lie_on_its_own_bars_whatever_the_range():
     saved(SONG.replace("|Paper boats", "|[bar 3 beat 2]Paper boats"))
     found = [timeline("--bars", bars, "--project", "song.rpp") for bars in ("1", "3-4", "6")]
     first, *others = (each.apply(Request(each.spans(48000), 48000)).lyrics for each in found)
-    assert first[0] == Line(5, "Paper boats")
+    assert first[0] == Line(pytest.approx(24**0.5), "Paper boats")  # a beat into the ramp
     assert others == [first, first]
 
 
