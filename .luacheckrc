@@ -1,5 +1,9 @@
 std = "lua53"
-globals = { "factory", "signals" }
-read_globals = {
-  "ardour", "ARDOUR", "C", "Editing", "Editor", "LuaDialog", "LuaSignal", "PBD", "Session", "Temporal",
+files["daw_scripts/ardour"] = {
+  globals = { "factory", "signals" },
+  read_globals = {
+    "ardour", "ARDOUR", "C", "Editing", "Editor", "LuaDialog", "LuaSignal", "PBD", "Session", "Temporal",
+    os = { fields = { "forkexec" } },
+  },
 }
+files["daw_scripts/reaper"] = { std = "lua54", globals = { "gfx" }, read_globals = { "reaper" } }

@@ -3,19 +3,21 @@
 import os
 import subprocess
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from helpers import PUNCHIN, program, running, wait_until
 
 NEW_SESSION = """
 assert(create_session(arg[1], "song", 48000))
-for _, name in ipairs({ "Reference", "Song" }) do
+for _, name in ipairs({ "Reference", "Song", "Spare" }) do
   Session:new_audio_track(2, 2, nil, 1, name, ARDOUR.PresentationInfo.max_order,
     ARDOUR.TrackMode.Normal, true, false)
 end
 local map = Temporal.TempoMap.write_copy()
 map:set_tempo(Temporal.Tempo(100, 100, 4), Temporal.timepos_t(0))
 map:set_tempo(Temporal.Tempo(125, 125, 4), Temporal.timepos_t.from_ticks(16 * 1920))
+map:set_meter(Temporal.Meter(6, 8), Temporal.timepos_t.from_ticks(40 * 1920))
 Temporal.TempoMap.update(map)
 Session:save_state("", false, false, false, false, false)
 close_session()
@@ -39,6 +41,7 @@ HANDS = """return function()
   file:write(ok and "+" or "-", tostring(result)):close()
   os.rename(os.getenv("STEPS") .. "/part", os.getenv("STEPS") .. "/result")
 end"""
+SLOTS = ["new take", "choose", "another take", "next take", "keep", "cancel"]
 TIMER_SIGNAL = f"{1 << 47:b}"  # LuaTimerDS
 
 
@@ -66,6 +69,32 @@ class Ardour:
         (self._folder / "result").unlink()
         assert result[0] == "+", result
         return result[1:]
+
+    def press(self, action):
+        self.lua(f'Editor:access_action("LuaAction", "script-{SLOTS.index(action) + 1}")')
+
+    def _xdotool(self, *words):
+        command = [program("xdotool", "xdotool"), *words]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout.strip()
+
+    def dialog(self):
+        return self._xdotool("search", "--onlyvisible", "--name", "^Punchin$")
+
+    def answer(self, *steps):
+        """Waits for a dialog of Punchin's, and gives it these commands of xdotool's."""
+        window = wait_until(self.dialog)
+        self._xdotool("windowfocus", "--sync", window)
+        for step in steps:
+            self._xdotool(*step)
+        wait_until(lambda: self.dialog() != window)
+
+    @contextmanager
+    def pressing(self, action):
+        """For an action that opens a dialog, and so does not return until the block has answered it."""
+        with ThreadPoolExecutor() as pool:
+            pressed = pool.submit(self.press, action)
+            yield
+            pressed.result()
 
 
 @contextmanager

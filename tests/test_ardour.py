@@ -1,124 +1,268 @@
-"""The installed scripts in a real Ardour, against a real daemon."""
+"""The installed scripts in a real Ardour, against the daemon that they start. The tests share one session."""
 
-import subprocess
-from pathlib import Path
+import json
 
+import mido
+import msgspec
 import numpy as np
 import pytest
 from ardour_rig import open_ardour
-from helpers import program, read, serving, wait_until, write_song
+from daw_takes import audio_of, take_with_stems
+from helpers import read, wait_until, write_song
 
+from punchin.bridge import Client
 from punchin.bridge.home import Home
-from punchin.sessions.request import Line, TextStyle
-from punchin.sessions.takes import TakeStore
+from punchin.sessions.mixdown import mixdown
+from punchin.sessions.request import Line, Request, TextStyle
+from punchin.sessions.stores import Stores
 
 pytestmark = pytest.mark.ardour
 
-SET_UP = """
-local function at(sample) return Temporal.timepos_t(sample) end
+IMPORT = """
 local files = C.StringVector()
-files:push_back([[REFERENCE]])
-local track = Session:route_by_name("Reference"):to_track()
-Editor:do_import(files, Editing.ImportSerializeFiles, Editing.ImportToTrack, ARDOUR.SrcQuality.SrcBest,
-  ARDOUR.MidiTrackNameSource.SMFTrackName, ARDOUR.MidiTempoMapDisposition.SMFTempoIgnore, at(0),
-  ARDOUR.PluginInfo(), track, false)
+files:push_back([[PATH]])
+local track = Session:route_by_name("TRACK")
+track = track:isnil() and ARDOUR.Track() or track:to_track()
+Editor:do_import(files, Editing.ImportSerializeFiles,
+  track:isnil() and Editing.ImportAsTrack or Editing.ImportToTrack, ARDOUR.SrcQuality.SrcBest,
+  ARDOUR.MidiTrackNameSource.SMFTrackName, ARDOUR.MidiTempoMapDisposition.SMFTempoIgnore,
+  Temporal.timepos_t(POSITION), ARDOUR.PluginInfo(), track, false)
+for route in Session:get_tracks():iter() do
+  if track:isnil() and not route:to_track():to_midi_track():isnil() then track = route:to_track() end
+end
 local region = track:playlist():region_list():table()[1]
-region:trim_front(at(24000))
+"""
+SELECT = """
 local selection = ArdourUI.SelectionList()
 selection:push_back(Editor:regionview_from_region(region))
 Editor:set_selection(selection, ArdourUI.SelectionOp.Set)
+"""
+MARKERS = """
 for sample, name in pairs({ [0] = "style: rock", [144000] = 'Café "lights" \\\\ glow', [288000] = "unnamed1",
     [432000] = "Second line" }) do
-  Session:locations():add_range(at(sample), at(sample + 48000)):set_name(name)
+  Session:locations():add_range(Temporal.timepos_t(sample), Temporal.timepos_t(sample + 48000)):set_name(name)
 end
 """
 REGIONS = """
 local rows = {}
 for region in Session:route_by_name("TRACK"):to_track():playlist():region_list():iter() do
-  local left = region:source(0):to_filesource()
-  rows[#rows + 1] = table.concat({ region:position():samples(), region:length():samples(), region:layer(),
-    left:path() }, "\\t")
+  rows[#rows + 1] = string.format('[%d, %d, %d, "%s"]', region:layer(), region:position():samples(),
+    region:length():samples(), region:name())
 end
-return table.concat(rows, "\\n")
+return "[" .. table.concat(rows, ",") .. "]"
 """
 BOUNCE = """
-local track, unused = Session:route_by_name("Song"):to_track(), ARDOUR.LuaAPI.nil_proc()
-local bounced = track:bounce_range(0, 600001, ARDOUR.InterThreadInfo(), unused, false, "heard")
+local track, unused = Session:route_by_name("TRACK"):to_track(), ARDOUR.LuaAPI.nil_proc()
+local name = "heard" .. ARDOUR.LuaAPI.monotonic_time()
+local bounced = track:bounce_range(FROM, TO, ARDOUR.InterThreadInfo(), unused, false, name)
 return bounced:source(0):to_filesource():path()
 """
+ENVELOPE = """
+region:to_audioregion():set_scale_amplitude(0.5)
+region:to_audioregion():set_envelope_active(true)
+local envelope = region:to_audioregion():envelope()
+envelope:clear_list()
+for sample, gain in pairs({ [0] = 1, [48000] = 0.8, [96000] = 0.8, [144000] = 1 }) do
+  envelope:editor_add(Temporal.timepos_t(sample), gain, false)
+end
+"""
+TEMPO = """
+local map = Temporal.TempoMap.write_copy()
+map:set_tempo(Temporal.Tempo(120, 120, 4), Temporal.timepos_t(0))
+Temporal.TempoMap.update(map)
+"""
+MODULE = """
+local folder = ARDOUR.user_config_directory(-1) .. "/punchin/"
+local function module(name, ...) return loadfile(folder .. name .. ".lua")(...) end
+"""
+DISMISS = ("key", "Escape")
+
+
+class Studio:
+    def __init__(self, ardour, home, folder):
+        self.ardour, self.home, self.folder = ardour, home, folder
+
+    def add(self, path, track, position, then=""):
+        code = IMPORT.replace("TRACK", track).replace("POSITION", str(position))
+        self.ardour.lua(code.replace("PATH", str(path)) + then)
+
+    def regions(self, track="Song"):
+        """From the lowest: position, length and name."""
+        return [
+            tuple(row[1:]) for row in sorted(json.loads(self.ardour.lua(REGIONS.replace("TRACK", track))))
+        ]
+
+    def heard(self, start, end, track="Song"):
+        code = BOUNCE.replace("FROM", str(start)).replace("TO", str(end)).replace("TRACK", track)
+        return read(self.ardour.lua(code))[:, 0]
+
+    def takes(self):
+        return Stores(self.home.takes).of(self.folder / "daw/song").list()[::-1]
+
+    def aim(self, start, end, track="Song"):
+        self.ardour.lua(
+            f"Editor:set_punch_range(Temporal.timepos_t({start}), Temporal.timepos_t({end}), 'a')"
+        )
+        for name in ("Song", "Spare"):
+            control, value = f'Session:route_by_name("{name}"):rec_enable_control()', float(name == track)
+            self.ardour.lua(f"{control}:set_value({value}, PBD.GroupControlDisposition.NoGroup)")
+            wait_until(lambda c=control, v=value: self.ardour.lua(f"return {c}:get_value()") == str(v))
+
+    def run(self, action):
+        self.ardour.press(action)
+        self.settle()
+
+    def settle(self):
+        def is_quiet():
+            assert not self.ardour.dialog()
+            return not list(self.home.mailbox.glob("*.waiting"))
+
+        wait_until(is_quiet)
+
+    def choose(self, action, takes, options="steps=2, conform=no"):
+        """Fills in the real dialog. `action` counts from 1, as its list does."""
+        with self.ardour.pressing("choose"):
+            on_the_list = ("mousemove", "--window", wait_until(self.ardour.dialog), "200", "22")
+            scrolled = [("click", "5")] * (action - 1)
+            typed = ("type", f"{takes}\t\t{options}")
+            self.ardour.answer(on_the_list, *scrolled, typed, ("key", "alt+o"))
 
 
 @pytest.fixture(scope="module")
 def studio(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ardour")
     home = Home(folder / 'it\'s "my" hôme')
-    with open_ardour(folder / "daw", home) as ardour:
-        ardour.lua(SET_UP.replace("REFERENCE", str(write_song(folder / "reference.wav", 3, 48000))))
-        yield ardour, home
+    home.make_private()
+    home.config_file.write_text('model = "sketch"\ndevice = "cpu"\nosc_port = 0')
+    try:
+        with open_ardour(folder / "daw", home) as ardour:
+            studio = Studio(ardour, home, folder)
+            trimmed = "region:trim_front(Temporal.timepos_t(24000))"
+            studio.add(
+                write_song(folder / "reference.wav", 3, 48000), "Reference", 0, trimmed + SELECT + MARKERS
+            )
+            yield studio
+    finally:
+        if Client(home).is_running():
+            Client(home).shut_down()
 
 
-def regions(ardour, track="Song"):
-    rows = [row.split("\t") for row in ardour.lua(REGIONS.replace("TRACK", track)).splitlines()]
-    return [
-        (int(row[0]), int(row[1]), *row[3:])
-        for row in sorted(rows, key=lambda row: (int(row[2]), int(row[0])))
-    ]
-
-
-def press(ardour, start, end):
-    ardour.lua(f"Editor:set_punch_range(Temporal.timepos_t({start}), Temporal.timepos_t({end}), 'punch')")
-    ardour.lua(
-        'Session:route_by_name("Song"):rec_enable_control():set_value(1, PBD.GroupControlDisposition.NoGroup)'
-    )
-    wait_until(
-        lambda: ardour.lua('return Session:route_by_name("Song"):rec_enable_control():get_value()') == "1.0"
-    )
-    ardour.lua('Editor:access_action("LuaAction", "script-1")')
-
-
-def test_without_a_daemon_a_dialog_says_so_and_the_request_is_withdrawn(studio):
-    ardour, home = studio
-
-    def xdotool(*words):
-        command = [program("xdotool", "xdotool"), *words]
-        return subprocess.run(command, env=ardour.environment, capture_output=True, text=True).stdout.strip()
-
-    press(ardour, 0, 48000)
-    dialog = wait_until(lambda: xdotool("search", "--onlyvisible", "--name", "^Punchin$"))
-    xdotool("windowfocus", "--sync", dialog, "key", "Escape")
-    wait_until(lambda: not xdotool("search", "--onlyvisible", "--name", "^Punchin$"))
-    assert not list(home.mailbox.iterdir())
-    assert regions(ardour) == []
+def test_a_fault_shows_in_a_dialog(studio):
+    with studio.ardour.pressing("new take"):
+        studio.ardour.answer(DISMISS)
+    assert not list(studio.home.mailbox.iterdir())
 
 
 def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
-    ardour, home = studio
-    reference, spans, takes = (
-        regions(ardour, "Reference"),
-        [(123457, 400003), (400003, 600001), (200001, 300007)],
-        [],
-    )
-    with serving(home):
-        for count, (start, end) in enumerate(spans, start=1):
-            press(ardour, start, end)
-            wait_until(lambda count=count: len(regions(ardour)) == count)
-            position, length, left_copy = regions(ardour)[-1]
-            assert (position, length) == (start, end - start)
-            takes.append(TakeStore(home.takes).get(Path(left_copy).name.partition("-")[0]))
-            assert np.array_equal(read(left_copy)[:, 0], read(takes[-1].pieces[0].path)[:, 0])
+    reference, spans = studio.regions("Reference"), [(123457, 400003), (400003, 600001), (200001, 300007)]
+    expected = np.zeros(spans[1][1])
+    for action, (start, end) in enumerate(spans, start=2):
+        studio.aim(start, end)
+        studio.choose(action, 1)
+        studio.settle()
+        take = studio.takes()[-1]
+        assert studio.regions()[-1] == (start, end - start, f"Punchin {take.id} seed {take.seed}")
+        expected[start:end] = audio_of(take)[:, 0]
 
+    takes = studio.takes()
     first = takes[0].request
-    assert first.rate_hz == 48000
+    assert (first.rate_hz, takes[0].pieces[0].offset) == (48000, 115200)
     assert set(first.lyrics) == {Line(3, 'Café "lights" \\ glow'), Line(9, "Second line")}
     assert first.styles[0] == TextStyle("rock")
     assert (first.styles[1].region.offset, first.styles[1].region.length) == (24000, 120000)
     assert np.diff(first.beats_s[14:19]) == pytest.approx([0.6, 0.6, 0.48, 0.48], abs=1e-4)
-    assert [take.parent_id for take in takes] == [None, takes[0].id, takes[0].id]
-    assert regions(ardour, "Reference") == reference
-    played, files = read(ardour.lua(BOUNCE))[:, 0], np.zeros(spans[1][1])
-    for take, (start, end) in zip(takes, spans, strict=True):
-        files[start:end] = read(take.pieces[0].path)[:, 0]
-    np.testing.assert_allclose(played, files, atol=1e-6)
-    ardour.lua("Editor:undo(1)")
-    assert [region[:2] for region in regions(ardour)] == [(start, end - start) for start, end in spans[:2]]
-    assert not list(home.mailbox.iterdir())
+    assert [(t.parent_id, t.placed) for t in takes] == [
+        (None, True),
+        (takes[0].id, True),
+        (takes[0].id, True),
+    ]
+    np.testing.assert_allclose(studio.heard(0, spans[1][1]), expected, atol=1e-6)
+    studio.ardour.lua("Editor:undo(5) Editor:redo(5)")
+    np.testing.assert_allclose(studio.heard(0, spans[1][1]), expected, atol=1e-6)
+    for count in (2, 1, 0):
+        studio.ardour.lua("Editor:undo(1)")
+        assert len(studio.regions()) == count
+        if count:
+            studio.ardour.lua("Editor:undo(1)")  # the punch range
+    assert studio.regions("Reference") == reference
+
+
+def test_takes_are_layers_to_step_through_and_one_is_kept(studio):
+    start, end = 720000, 768000
+    studio.add(write_song(studio.folder / "later.wav", 1, 48000), "Song", 900000)
+    studio.ardour.lua("ARDOUR.config():set_edit_mode(ARDOUR.EditMode.Ripple)")
+    studio.aim(start, end)
+    studio.choose(1, 2)
+    studio.settle()
+    first, second = studio.takes()[-2:]
+    for take in (first, second, first):
+        np.testing.assert_allclose(studio.heard(start, end), audio_of(take)[:, 0], atol=1e-6)
+        studio.run("next take")
+    studio.run("keep")
+    assert [take.verdict for take in studio.takes()[-2:]] == ["passed", "kept"]
+    studio.choose(5, 1)
+    studio.settle()
+    np.testing.assert_allclose(studio.heard(start, end), audio_of(studio.takes()[-1])[:, 0], atol=1e-6)
+    assert sorted(region[:2] for region in studio.regions()) == [(start, end - start)] * 3 + [(900000, 48000)]
+    assert studio.ardour.lua("return ARDOUR.config():get_edit_mode() == ARDOUR.EditMode.Ripple") == "true"
+    studio.ardour.lua("ARDOUR.config():set_edit_mode(ARDOUR.EditMode.Slide)")
+
+
+def test_a_cancelled_job_places_nothing(studio):
+    before = studio.regions()
+    studio.choose(1, 1, "steps=1000")
+    wait_until(lambda: Client(studio.home).status().jobs)
+    studio.run("cancel")
+    assert studio.regions() == before
+
+
+def test_envelopes_midi_and_meters_are_sent_as_heard(studio):
+    bar = round((9.6 + 24 * 0.48 + 6 * 0.48) * 48000)  # the third of 6/8
+    studio.add(write_song(studio.folder / "faded.wav", 3, 48000), "Spare", bar - 144000, ENVELOPE)
+    events = [
+        mido.Message(kind, note=64, time=ticks) for kind, ticks in (("note_on", 600), ("note_off", 240))
+    ]
+    mido.MidiFile(tracks=[mido.MidiTrack(events)]).save(studio.folder / "keys.mid")
+    studio.add(studio.folder / "keys.mid", "new", 28800, SELECT)
+    studio.aim(bar, bar + 48000, "Spare")
+    reader = """
+        local daw = module("read_session", module("read_region"))
+        local read = module("request", daw, module("roles", daw), module("grid", daw))
+        return module("json").encode((read("any", { style = "", takes = 1 })))"""
+    request = msgspec.json.decode(studio.ardour.lua(MODULE + reader), type=Request)
+    studio.ardour.lua("Editor:get_selection():clear()")
+    sent = mixdown(request.context, bar - 144000, bar, 48000, 2)[100:-100, 0]
+    np.testing.assert_allclose(sent, studio.heard(bar - 144000, bar, "Spare")[100:-100], atol=0.003)
+    (note,) = request.styles[1].midi.notes
+    assert (note.start_s, note.length_s, note.pitch) == pytest.approx((1.35, 0.3, 64), abs=1e-3)
+    assert request.quarters_per_bar == 3
+    assert np.abs(np.array(request.beats_s[::3]) - bar / 48000).min() < 1e-4
+
+
+def test_a_take_is_held_back_after_a_change_of_tempo_and_fetched_to_its_bar(studio):
+    before = studio.regions("Spare")
+    studio.aim(115200, 172800, "Spare")
+    studio.choose(9, 1)
+    studio.ardour.lua('Editor:access_action("LuaAction", "script-1")' + TEMPO)
+    studio.ardour.answer(DISMISS)
+    assert len(studio.regions("Spare")) == len(before)
+    studio.choose(8, 1)
+    studio.settle()
+    assert (96000, 57600) in [region[:2] for region in studio.regions("Spare")]
+
+
+def test_handles_are_trimmed_off_and_stems_lie_under_their_take(studio):
+    take, start = take_with_stems(studio.folder, 2400000), 2400000
+    studio.ardour.lua(f"""{MODULE}
+        local daw = module("read_session", module("read_region"))
+        daw.place = module("place_take")
+        local where = {{ track_id = Session:route_by_name("Spare"):to_stateful():id():to_s() }}
+        local take = module("json").decode([[{msgspec.json.encode(take).decode()}]])
+        module("deliver", daw, {{ post = function() end }})(take, where, true)""")
+    session_end = studio.ardour.lua("return Session:current_end_sample()")
+    studio.ardour.lua("Editor:undo(3) Editor:redo(3)")
+    layers = [region for region in studio.regions("Spare") if region[0] == start]
+    name = f"Punchin {take.id} seed 7"
+    assert session_end == str(start + 48000)
+    assert layers == [(start, 48000, name + suffix) for suffix in (" backing", " voice", "")]
+    np.testing.assert_allclose(studio.heard(start, start + 48000, "Spare"), audio_of(take)[:, 0], atol=1e-6)

@@ -17,6 +17,9 @@ USUAL = {
     ("ardour", "linux"): ".config/ardour8",
     ("ardour", "darwin"): "Library/Preferences/Ardour9",
     ("ardour", "win32"): "Local/Ardour7",
+    ("reaper", "linux"): ".config/REAPER",
+    ("reaper", "darwin"): "Library/Application Support/REAPER",
+    ("reaper", "win32"): "Roaming/REAPER",
     ("live", "darwin"): "Music/Ableton/User Library",
     ("live", "win32"): "Documents/Ableton/User Library",
 }
@@ -81,7 +84,9 @@ def test_a_named_folder_is_remembered_and_the_users_files_stay(punchin, home):
     assert "--folder" in punchin("install live", code=1).err
     assert "no folder" in punchin("install live --folder library", code=1).err
     Path("library").mkdir()
-    punchin("install live --folder library")
+    assert "models download" in punchin("install live --folder library").out
+    home.config_file.write_text('model = "sketch"')
+    assert "models download" not in punchin("install live --folder library").out
     own = Path("library/Remote Scripts/Punchin")
     (own / "__pycache__").mkdir()
     (own / "__pycache__/a.pyc").touch()
@@ -135,3 +140,17 @@ def test_bindings_in_an_unknown_form_are_left_alone(punchin, ardour):
     (ardour / "ui_scripts").write_text("<UIScripts>")
     assert "Script Manager" in punchin("install ardour").out
     assert (ardour / "ui_scripts").read_text() == "<UIScripts>"
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_reapers_action_list_gains_the_scripts_and_is_then_restored(punchin, ending):
+    theirs = b'SCR 4 0 RSabc "Custom: caf\xe9.lua" Punchin.lua' + ending + b"KEY 1 65 _RSabc 0" + ending
+    Path("reaper-kb.ini").write_bytes(theirs)
+    for _ in range(2):
+        punchin("install reaper --folder .")
+    added = Path("reaper-kb.ini").read_bytes().removeprefix(theirs).decode().split(ending.decode())[:-1]
+    scripts = [Path("Scripts", line.split('"')[3]) for line in added]
+    assert sorted(scripts) == sorted(Path("Scripts/Punchin").glob("Punchin *.lua"))
+    assert len({line.split()[3] for line in added}) == len(added) > 6
+    punchin("install reaper --undo")
+    assert Path("reaper-kb.ini").read_bytes() == theirs

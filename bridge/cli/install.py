@@ -9,6 +9,15 @@ from .options import Commands, add_command
 from .output import print_json
 
 
+def _downloads_left(home: Home) -> list[str]:
+    from ..config import read_config
+    from ..service import list_models
+
+    config = read_config(home)
+    is_missing = any(m.missing_parts for m in list_models(config, home) if m.name == config.model)
+    return ["Before the first take, fetch the model with `punchin models download`."] if is_missing else []
+
+
 def _install(args: argparse.Namespace) -> None:
     from .. import installs
 
@@ -28,6 +37,7 @@ def _install(args: argparse.Namespace) -> None:
                 "If it is somewhere else, name it with --folder."
             )
         lines = [f"Installed in {f}.\n{installs.install(args.daw, f, home)}" for f in folders]
+        lines += _downloads_left(home)
     if args.json:
         print_json({"folders": [str(folder) for folder in folders], "messages": lines})
     else:
@@ -36,7 +46,7 @@ def _install(args: argparse.Namespace) -> None:
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "install", _install, "install the scripts for a DAW")
-    parser.add_argument("daw", choices=["ardour", "live"])
+    parser.add_argument("daw", choices=["ardour", "reaper", "live"])
     parser.add_argument(
         "--folder",
         type=Path,

@@ -13,8 +13,9 @@ from ..protocol import BridgeError
 from .ardour import Ardour
 from .daw import Daw, write_file
 from .live import Live
+from .reaper import Reaper
 
-DAWS: dict[str, Daw] = {"ardour": Ardour(), "live": Live()}
+DAWS: dict[str, Daw] = {"ardour": Ardour(), "reaper": Reaper(), "live": Live()}
 
 
 class Installed(Struct, frozen=True):

@@ -14,6 +14,11 @@ from .daw import Daw, lua_files, packaged, write_file
 # By the function in main.lua: the name that Ardour shows, and its description.
 _ACTIONS = {
     "send": ("new take", "Render, continue or inpaint the punch range on the armed track."),
+    "choose": ("choose", "Pick an action, the quality, the number of takes, a style and other options."),
+    "another": ("another take", "Ask again for the take that is heard, with a new seed."),
+    "next": ("next take", "Bring the next alternative to the top."),
+    "keep": ("keep", "Keep the take that is heard, and mark its alternatives as passed over."),
+    "cancel": ("cancel", "Stop this session's jobs."),
 }
 _HOOK = "Punchin: place takes"
 _HOOK_ID = "7000000001"  # far past those that Ardour gives out

@@ -1,112 +1,80 @@
--- Reads the open Ardour session into a request.
-local session = {}
+-- The open Ardour session, as the library asks for it.
+local read_region = ...
+local daw = { name = "ardour", range_name = "punch range" }
 
-local DEFAULT_TRACK = "Punchin"
 local DEFAULT_NAMES = { unnamed = true, range = true, selection = true, regions = true } -- of new markers
-local REACH_S = 300 -- no window holds anything further from the range
+local TICKS = 1920
 
-local function refuse(message)
-  error(message, 0)
+local function id_of(object)
+  return object:to_stateful():id():to_s()
 end
 
-local function describe_region(region)
-  local audio = region:to_audioregion()
-  if audio:isnil() or audio:n_channels() > 2 then
-    refuse("The region " .. region:name() .. " is not mono or stereo audio, so Punchin cannot listen to it.")
-  end
-  local sources = {}
-  for channel = 0, audio:n_channels() - 1 do
-    local file = region:source(channel):to_filesource()
-    if file:isnil() then
-      refuse("The region " .. region:name() .. " is a combined region. Uncombine or bounce it first.")
-    end
-    sources[#sources + 1] = { path = file:path(), channel = file:channel() }
-  end
-  return {
-    sources = sources,
-    position = region:position():samples(),
-    length = region:length():samples(),
-    offset = region:start():samples(),
-    gain = audio:scale_amplitude(),
-    opaque = region:opaque(),
-  }
+function daw.clock_s() return ARDOUR.LuaAPI.monotonic_time() / 1e6 end
+function daw.rate_hz() return Session:nominal_sample_rate() end
+function daw.is_recording() return Session:actively_recording() end
+function daw.project() return Session:path() .. Session:snap_name(), Session:path() end
+function daw.verses() return {} end
+function daw.syllables() return {} end
+
+function daw.range()
+  local punch = Session:locations():auto_punch_location()
+  if punch then return punch:start():samples(), punch:_end():samples() end
 end
 
-local function read_context(track, from, to)
-  local regions = {}
+local function read_clips(track)
+  local is_selected, clips = {}, {}
+  for region in Editor:get_selection().regions:regionlist():iter() do is_selected[id_of(region)] = true end
   for region in track:playlist():region_list():iter() do
-    local position = region:position():samples()
-    if not region:muted() and position < to and position + region:length():samples() > from then
-      regions[#regions + 1] = region
-    end
+    local clip = read_region(region)
+    clip.is_selected, clip.layer = is_selected[id_of(region)], region:layer()
+    clips[#clips + 1] = clip
   end
-  table.sort(regions, function(a, b) return a:layer() < b:layer() end)
-  for index, region in ipairs(regions) do regions[index] = describe_region(region) end
-  return regions
+  table.sort(clips, function(a, b) return a.layer < b.layer or a.layer == b.layer and a.position < b.position end)
+  return clips
 end
 
--- Range markers are lyric lines. The last marker named "style: ..." up to the range gives a text style.
-local function read_markers(span, rate_hz)
-  local lyrics, style, style_at = {}, nil, -1
-  for marker in Session:locations():list():iter() do
-    local name, at = marker:name(), marker:start():samples()
-    local words = name:match("^%s*[Ss][Tt][Yy][Ll][Ee]%s*:%s*(.-)%s*$")
-    if words then
-      if words ~= "" and at < span["end"] and at > style_at then style, style_at = words, at end
-    elseif marker:is_range_marker() and not DEFAULT_NAMES[name:match("^(%l+)%d*$")] then
-      lyrics[#lyrics + 1] = { start_s = at / rate_hz, text = name }
-    end
-  end
-  return lyrics[1] and lyrics or nil, style
-end
-
-local function read_beats_s(from, to, rate_hz)
-  local ticks = 1920
-  local first = Temporal.timepos_t(math.max(0, from)):ticks() // ticks
-  local beats_s, at = {}, 0
-  while at < to do
-    at = Temporal.timepos_t.from_ticks((first - first % 4 + #beats_s) * ticks):samples()
-    beats_s[#beats_s + 1] = at / rate_hz
-  end
-  return beats_s
-end
-
--- As in any punch-in, the take goes to the track that is armed.
-local function find_target()
-  local armed, named = {}, nil
+function daw.tracks()
+  local tracks = {}
   for route in Session:get_tracks():iter() do
     local track = route:to_track()
-    if not track:to_audio_track():isnil() then
-      if track:rec_enable_control():get_value() > 0 then armed[#armed + 1] = track end
-      if track:name() == DEFAULT_TRACK then named = track end
-    end
+    local passes_solo = not Session:soloing() or track:soloed() or track:solo_isolate_control():solo_isolated()
+    tracks[#tracks + 1] = {
+      id = id_of(track),
+      name = track:name(),
+      takes_audio = not track:to_audio_track():isnil(),
+      channels = track:n_inputs():n_audio() == 1 and 1 or 2,
+      gain = track:gain_control():get_value() * track:trim_control():get_value(),
+      is_armed = track:rec_enable_control():get_value() > 0,
+      is_audible = track:active() and not track:muted() and passes_solo,
+      clips = function() return read_clips(track) end,
+    }
   end
-  if #armed > 1 then refuse("Several tracks are armed. Arm only the one that the take should go to.") end
-  return armed[1] or named or refuse('Arm the audio track for the take, or name it "' .. DEFAULT_TRACK .. '".')
+  return tracks
 end
 
--- Returns the request and the track that it is for.
-function session.read()
-  local punch = Session:locations():auto_punch_location()
-  if not punch then refuse("Set the punch range to the bars that you want a take for.") end
-  local span = { start = punch:start():samples(), ["end"] = punch:_end():samples() }
-  local track, rate_hz = find_target(), Session:nominal_sample_rate()
-  local from, to = span.start - REACH_S * rate_hz, span["end"] + REACH_S * rate_hz
-  local lyrics, style_text = read_markers(span, rate_hz)
-  local styles = { style_text and { type = "text", text = style_text } }
-  for region in Editor:get_selection().regions:regionlist():iter() do
-    styles[#styles + 1] = { type = "audio", region = describe_region(region) }
+-- Range markers are lyric lines.
+function daw.markers()
+  local markers = {}
+  for marker in Session:locations():list():iter() do
+    local name = marker:name()
+    local is_lyric = marker:is_range_marker() and not DEFAULT_NAMES[name:match("^(%l+)%d*$")]
+    markers[#markers + 1] = { name = name, start_s = marker:start():samples() / daw.rate_hz(), is_lyric = is_lyric }
   end
-  local request = {
-    spans = { span },
-    rate_hz = rate_hz,
-    channels = track:n_inputs():n_audio() == 1 and 1 or 2,
-    context = read_context(track, from, to),
-    lyrics = lyrics,
-    styles = styles,
-    beats_s = read_beats_s(from, to, rate_hz),
-  }
-  return request, track
+  return markers
 end
 
-return session
+function daw.quarter_s(quarter)
+  return Temporal.timepos_t.from_ticks(math.floor(quarter * TICKS + 0.5)):samples() / daw.rate_hz()
+end
+
+function daw.bar_at(time_s)
+  -- Exactly on a change of meter Ardour gives the earlier one, and a bar line may fall between two samples.
+  local position = Temporal.timepos_t(math.floor((time_s + 0.002) * daw.rate_hz()))
+  local meter = Temporal.TempoMap.read():meter_at(position)
+  local quarters_per_bar = meter:divisions_per_bar() * 4 / meter:note_value()
+  local bbt = Temporal.TempoMap.read():bbt_at(position)
+  local into_bar = (bbt.beats - 1 + bbt.ticks / TICKS) * 4 / meter:note_value()
+  return math.floor((position:ticks() / TICKS - into_bar) * 32 + 0.5) / 32, quarters_per_bar
+end
+
+return daw

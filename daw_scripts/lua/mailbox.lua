@@ -6,6 +6,11 @@ local function path(name)
   return folder .. "/" .. name
 end
 
+function mailbox.has(name)
+  local file = io.open(path(name), "rb")
+  return file ~= nil and file:close()
+end
+
 function mailbox.read(name)
   local file = io.open(path(name), "rb")
   if not file then return nil end
@@ -18,7 +23,7 @@ end
 function mailbox.write(name, value)
   local file = io.open(path(name .. ".part"), "wb")
   if not (file and file:write(json.encode(value)) and file:close()) then
-    error("Cannot write to " .. folder .. ". Is the disk full? If not, run `punchin install` again.", 0)
+    error("Cannot write to " .. folder .. ". Is the disk full? If not, run `punchin install` for this DAW again.", 0)
   end
   os.remove(path(name)) -- Windows does not rename onto a file
   assert(os.rename(path(name .. ".part"), path(name)))

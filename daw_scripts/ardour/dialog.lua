@@ -1,0 +1,32 @@
+-- Asks for an action and its choices, and runs it. The other actions use the same choices from then on.
+local punchin = ...
+
+-- Ardour sorts a list by its labels.
+local ACTIONS = {
+  ["1. New take"] = "send",
+  ["2. Render"] = "render",
+  ["3. Continue"] = "continue",
+  ["4. Inpaint"] = "inpaint",
+  ["5. Another take"] = "another",
+  ["6. Keep"] = "keep",
+  ["7. Cancel"] = "cancel",
+  ["8. Fetch takes"] = "fetch",
+  ["9. Only save these choices"] = "",
+}
+
+local chosen, qualities = punchin.choices.read(), {}
+for _, quality in ipairs(punchin.choices.QUALITIES) do qualities[quality] = quality end
+
+local answer = LuaDialog.Dialog("Punchin", {
+  { type = "dropdown", key = "action", title = "Action", values = ACTIONS },
+  { type = "dropdown", key = "quality", title = "Quality", values = qualities, default = chosen.quality },
+  { type = "number", key = "takes", title = "Takes", min = 1, max = punchin.choices.MAX_TAKES, default = chosen.takes },
+  { type = "entry", key = "style", title = "Style", default = chosen.style },
+  { type = "entry", key = "options", title = "Options", default = chosen.options },
+  { type = "label", title = "Options such as: key=A minor, lufs=-14, stems=yes", col = 0, colspan = 2 },
+}):run()
+if not answer then return end
+
+local takes = math.floor(answer.takes + 0.5)
+punchin.choices.write({ quality = answer.quality, takes = takes, style = answer.style, options = answer.options })
+if answer.action ~= "" then punchin.actions[answer.action]() end

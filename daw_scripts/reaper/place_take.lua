@@ -1,0 +1,123 @@
+-- Takes become takes of one item on just their stretch. What played there is its first take, or is muted.
+local items = ...
+
+local get, set = reaper.GetMediaItemInfo_Value, reaper.SetMediaItemInfo_Value
+local get_take, set_take = reaper.GetMediaItemTakeInfo_Value, reaper.SetMediaItemTakeInfo_Value
+local DEFAULT_FADE_S = 0.01
+
+local function set_fade(item, side, length_s)
+  set(item, "D_FADE" .. side .. "LEN", length_s)
+  set(item, "D_FADE" .. side .. "LEN_AUTO", 0)
+end
+
+-- A take's seams are already made, so the fades and the overlap that REAPER may add to a split are taken back.
+local function split(item, at_s)
+  local right = reaper.SplitMediaItem(item, at_s) or error("REAPER could not split the item under the take.", 0)
+  local early_s = at_s - get(right, "D_POSITION")
+  set(item, "D_LENGTH", at_s - get(item, "D_POSITION"))
+  set(right, "D_POSITION", at_s)
+  set(right, "D_LENGTH", get(right, "D_LENGTH") - early_s)
+  for index = 0, reaper.CountTakes(right) - 1 do
+    local take = reaper.GetTake(right, index)
+    if take then
+      set_take(take, "D_STARTOFFS", get_take(take, "D_STARTOFFS") + early_s * get_take(take, "D_PLAYRATE"))
+    end
+  end
+  set_fade(item, "OUT", 0)
+  set_fade(right, "IN", 0)
+  return right
+end
+
+local function heard_on(track)
+  local clips = {}
+  for _, clip in ipairs(items.on(track)) do
+    clips[#clips + 1] = clip.take and not clip.is_muted and not reaper.TakeIsMIDI(clip.take) and clip or nil
+  end
+  return clips
+end
+
+local function new_item(track, part, rate_hz)
+  local fade_s = { IN = 0, OUT = 0 } -- only beside an item that fades itself is a matching fade the lesser evil
+  for _, clip in ipairs(heard_on(track)) do
+    if clip.position + clip.length == part.position then fade_s.IN = get(clip.item, "D_FADEOUTLEN") end
+    if clip.position == part.position + part.length then fade_s.OUT = get(clip.item, "D_FADEINLEN") end
+  end
+  local item = reaper.AddMediaItemToTrack(track)
+  set(item, "D_POSITION", part.position / rate_hz)
+  set(item, "D_LENGTH", part.length / rate_hz)
+  set(item, "B_LOOPSRC", 0)
+  for side, length_s in pairs(fade_s) do set_fade(item, side, math.min(length_s, DEFAULT_FADE_S)) end
+  if reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == items.FIXED_LANES then
+    for lane = math.floor(reaper.GetMediaTrackInfo_Value(track, "I_NUMFIXEDLANES")) - 1, 0, -1 do
+      if reaper.GetMediaTrackInfo_Value(track, "C_LANEPLAYS:" .. lane) > 0 then set(item, "I_FIXEDLANE", lane) end
+    end
+  end
+  return item
+end
+
+-- Returns the item for the take, and whether it is new.
+local function make_room(track, part, rate_hz)
+  local start, stop, under = part.position, part.position + part.length, {}
+  for _, clip in ipairs(heard_on(track)) do
+    local item, clip_stop = clip.item, clip.position + clip.length
+    if clip.position < stop and clip_stop > start then
+      if clip.position < start then item = split(item, start / rate_hz) end
+      if clip_stop > stop then split(item, stop / rate_hz) end
+      under[#under + 1] = { item = item, fills = clip.position <= start and clip_stop >= stop }
+    end
+  end
+  local only = #under == 1 and under[1].fills and under[1].item
+  if only and get(only, "D_VOL") > 0 and get(only, "B_ALLTAKESPLAY") == 0 then return only, false end
+  for _, each in ipairs(under) do set(each.item, "B_MUTE", 1) end
+  return new_item(track, part, rate_hz), true
+end
+
+local function open(path)
+  local source = reaper.PCM_Source_CreateFromFile(path) or error("REAPER could not open the take " .. path, 0)
+  if reaper.PCM_Source_BuildPeaks(source, 0) ~= 0 then
+    repeat until reaper.PCM_Source_BuildPeaks(source, 1) == 0
+    reaper.PCM_Source_BuildPeaks(source, 2)
+  end
+  return source
+end
+
+local function undoable(name, edit)
+  reaper.Undo_BeginBlock2(0)
+  local ok, message = pcall(edit)
+  reaper.Undo_EndBlock2(0, name, -1)
+  reaper.UpdateArrange()
+  if not ok then error(message, 0) end
+end
+
+-- `parts` are a take and its stems.
+local function place(track_id, parts, is_heard)
+  local rate_hz, sources, track = items.rate_hz(), {}, nil
+  for _, each in ipairs(items.tracks()) do track = reaper.GetTrackGUID(each) == track_id and each or track end
+  for index, part in ipairs(parts) do sources[index] = open(part.path) end
+  undoable("Punchin take", function()
+    local item, is_new = make_room(track, parts[1], rate_hz)
+    local active = not is_heard and not is_new and reaper.GetActiveTake(item)
+    for index, part in ipairs(parts) do
+      local take = reaper.AddTakeToMediaItem(item)
+      reaper.SetMediaItemTake_Source(take, sources[index])
+      reaper.GetSetMediaItemTakeInfo_String(take, "P_NAME", part.name, true)
+      set_take(take, "D_STARTOFFS", part.offset / rate_hz)
+      set_take(take, "D_VOL", 1 / get(item, "D_VOL")) -- the take was matched to what was heard
+      active = active or take
+    end
+    reaper.SetActiveTake(active)
+  end)
+end
+
+local function next_take(clip)
+  local count, index = reaper.CountTakes(clip.item), math.floor(get(clip.item, "I_CURTAKE"))
+  local take
+  repeat -- the item may hold empty takes, and the original, from which this action would find no way on
+    index = (index + 1) % count
+    take = reaper.GetTake(clip.item, index)
+  until take == clip.take or take and reaper.GetTakeName(take):find("^Punchin ")
+  undoable("Punchin next take", function() reaper.SetActiveTake(take) end)
+  return reaper.GetTakeName(take)
+end
+
+return place, next_take

@@ -1,0 +1,27 @@
+"""Takes, as the tests of the DAW scripts need them."""
+
+from helpers import read, write_song
+
+from punchin.sessions.request import Piece
+from punchin.sessions.take import TakeInfo
+
+
+def audio_of(take):
+    """What the timeline should play: the first piece, without its handles."""
+    piece = take.pieces[0]
+    return read(piece.path)[piece.offset :][: piece.length]
+
+
+def take_with_stems(folder, position):
+    """With handles. Written out here, since separating stems needs a model that is downloaded."""
+
+    def pieces(suffix, peak):
+        path = write_song(folder / f"a000000001-1{suffix}.wav", 3, 48000, peak=peak)
+        return [Piece(str(path), position, 48000, 30001)]
+
+    versions = {
+        "voice": pieces("-voice", 0.1),
+        "backing": pieces("-backing", 0.2),
+        "dry": pieces("-dry", 0.3),
+    }
+    return TakeInfo(id="a000000001", created="", seed=7, pieces=pieces("", 0.4), versions=versions)
