@@ -88,6 +88,7 @@ def test_a_heart_is_not_markup():
         ("(Chorus)\na\nb\n[Verse]\nc\n(Repeat Chorus)\nd", "a b c a b d"),
         ("[Chorus]\na\n[Verse]\nc\n[Repeat chorus]\n\nd\nWriter(s): Ann", "a c a d"),
         ("[Verse]\na\nb\n\nc\nd\n(x2)\n[Chorus]\nx2\ne", "a b c d c d e e"),
+        ("[Chorus]\na\nb\n[Chorus: repeat]\na\nb", "a b a b"),
         ("[Verse]\n3:00, still awake", "3:00, still awake"),
     ],
 )

@@ -55,18 +55,13 @@ def _blocks(sheet: Sheet, rows: list[str]) -> list[_Block]:
             last.section = section
         elif not last.lines and positions and not section and not last.positions and _awaits_lines(last):
             last.positions = positions
-        elif section or positions or (words and _is_closed(last)):
+        elif section or positions or (words and last.section and last.section.is_wordless):
             blocks.append(_Block(number, section, positions))
         if words and section and section.is_wordless:
             blocks[-1].section = None  # as in "[Solo] I walk alone": it says who sings
         if words:
             blocks[-1].lines += [Words(number, words)] * times
     return blocks
-
-
-def _is_closed(block: _Block) -> bool:
-    """Whether any words under it belong to what comes next."""
-    return block.section is not None and (block.section.is_wordless or block.section.is_repeat)
 
 
 def _numbers(lines: list[Words]) -> str:
@@ -105,6 +100,26 @@ def _heading_count(blocks: list[_Block]) -> int:
     return titles if steps and steps[0] > 1 and 1 in steps else 0
 
 
+def _sung_under(sheet: Sheet, block: _Block, sung: dict[str, list[Words]]) -> list[Words]:
+    """Its own lines, after any that it repeats. `sung` keeps each section's last lines."""
+    section, lines = block.section, block.lines
+    if not section or (section.may_be_wordless and not lines):
+        return lines
+    name, earlier = section.name, sung.get(section.name)
+    is_new = bool(earlier and lines and lines[0].text.casefold() != earlier[0].text.casefold())
+    if earlier and (not lines or (section.is_repeat and is_new)):
+        sheet.note(block.number, f"this {name} has no words, so it repeats {_numbers(earlier)}.")
+        return earlier + lines
+    if is_new and name in ("chorus", "refrain", "hook") and lines[0].number > block.number + 1:
+        remedy = f"To repeat the last one, put [Verse] above line {lines[0].number}."
+        sheet.note(block.number, f"this {name} has new words. {remedy}")
+    if lines:
+        sung[name] = sung[name.split()[0]] = lines
+    elif not section.bars:
+        sheet.note(block.number, f"this {name} has no words to sing or repeat, so it is left out.")
+    return lines
+
+
 def read_plain(sheet: Sheet, rows: list[str], may_have_title: bool) -> None:
     blocks = _blocks(sheet, rows)
     for _ in range(_heading_count(blocks) if may_have_title else 0):
@@ -114,26 +129,10 @@ def read_plain(sheet: Sheet, rows: list[str], may_have_title: bool) -> None:
         )
     sung: dict[str, list[Words]] = {}
     for block in blocks:
-        section, lines = block.section, block.lines
+        section, lines = block.section, _sung_under(sheet, block, sung)
         bars = section.bars if section else None
-        if section and lines:
-            earlier = sung.get(section.name) if section.name in ("chorus", "refrain", "hook") else None
-            if earlier and lines[0].number > block.number + 1 and lines[0].text != earlier[0].text:
-                sheet.note(
-                    block.number,
-                    f"this {section.name} has new words. "
-                    f"To repeat the last one, put [Verse] above line {lines[0].number}.",
-                )
-            sung[section.name] = sung[section.name.split()[0]] = lines
-        elif section and section.may_be_wordless:
-            bars = _INSTRUMENTAL_BARS if bars is None else bars
-        elif section and section.name in sung:
-            lines = sung[section.name]
-            sheet.note(block.number, f"this {section.name} has no words, so it repeats {_numbers(lines)}.")
-        elif section and not bars:
-            sheet.note(
-                block.number, f"this {section.name} has no words to sing or repeat, so it is left out."
-            )
+        if section and not lines and bars is None and section.may_be_wordless:
+            bars = _INSTRUMENTAL_BARS
         if not lines and not bars:
             continue
         for position in block.positions or [None]:
