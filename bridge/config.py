@@ -7,11 +7,10 @@ import msgspec
 from msgspec import Meta
 
 from ..model.catalog import DEFAULT_MODEL
+from ..model.switches import FastPath
 from ..sessions.request import Device, Message, Precision
 from .home import Home
 from .protocol import BridgeError
-
-CACHE_MB = 500
 
 
 class Config(Message, frozen=True):
@@ -20,7 +19,8 @@ class Config(Message, frozen=True):
     precision: Precision | None = None
     idle_minutes: Annotated[float, Meta(gt=0)] = 15  # until the model is unloaded
     osc_port: Annotated[int, Meta(ge=0, le=65535)] = 9330
-    cache_mb: Annotated[int, Meta(ge=0)] = CACHE_MB
+    cache_mb: Annotated[int, Meta(ge=0)] = 500
+    off: tuple[FastPath, ...] = ()
     models: dict[str, str] = msgspec.field(default_factory=dict)  # names for folders
 
 

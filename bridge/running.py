@@ -1,13 +1,15 @@
 """Run a job to its end: on the daemon if there is one, else in this process."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from ..model.catalog import DEFAULT_MODEL, PARTS
 from ..sessions.request import Request
 from .client import Client
-from .config import read_config
+from .config import Config, read_config
 from .display import progress_bar, say
 from .home import Home
 from .protocol import Job, Priority, Submit, new_id
@@ -16,11 +18,12 @@ if TYPE_CHECKING:
     from .pipeline.runner import Pipeline
 
 
-@cache
-def _own_pipeline(home: Home, cache_mb: int) -> "Pipeline":
+@lru_cache(maxsize=1)
+def _own_pipeline(home: Home, config_text: bytes) -> "Pipeline":
+    """The text stands for the settings, which cannot be hashed."""
     from .pipeline.runner import Pipeline
 
-    return Pipeline(home, cache_mb)
+    return Pipeline(home, msgspec.json.decode(config_text, type=Config))
 
 
 def run_here(request: Request, home: Home, report: Callable[[Job], None] = lambda _: None) -> Job:
@@ -28,7 +31,7 @@ def run_here(request: Request, home: Home, report: Callable[[Job], None] = lambd
 
     config = read_config(home)
     admitted = admit(Submit(request), True, config, home)
-    return _own_pipeline(home, config.cache_mb).run(Job(new_id()), admitted, report)
+    return _own_pipeline(home, msgspec.json.encode(config)).run(Job(new_id()), admitted, report)
 
 
 def _run_once(request: Request, home: Home, priority: Priority, show: Callable[[Job], None]) -> Job:

@@ -47,7 +47,7 @@ class Service:
         self._defaults = Settings(
             model_location(config.model, config, home), precision=config.precision, device=config.device
         )
-        self.worker = Worker(home, self._defaults, config.cache_mb)
+        self.worker = Worker(home, self._defaults, config)
         self.jobs = JobQueue(journal, self.worker, self._stores)
         self.stopping = asyncio.Event()
         self._followers: dict[Hashable, asyncio.Task[None]] = {}

@@ -18,11 +18,13 @@ from msgspec.structs import replace
 
 from ..model.errors import ModelError
 from ..sessions.request import Request, Settings
+from .config import Config
 from .home import Home
 from .protocol import Job
 
 log = logging.getLogger(__name__)
 
+_SETTLE_S = 1  # with no job for this long, there is time to start compiling
 Signal = Literal["cancel", "yield"]  # yield: give way to another job once the take in hand is done
 
 
@@ -33,7 +35,7 @@ def _exit_with_daemon() -> None:
         os._exit(1)
 
 
-def _work(pipe: Any, home: Home, defaults: Settings, cache_mb: int) -> None:
+def _work(pipe: Any, home: Home, defaults: Settings, config: Config) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the daemon to handle
     threading.Thread(target=_exit_with_daemon, daemon=True).start()
     if sys.platform != "win32":
@@ -52,7 +54,7 @@ def _work(pipe: Any, home: Home, defaults: Settings, cache_mb: int) -> None:
             raise Interrupted("queued")
         pipe.send(job)
 
-    pipeline = Pipeline(home, cache_mb)
+    pipeline = Pipeline(home, config)
     try:
         if not pipe.poll():  # a waiting job may want another model
             pipeline.model(defaults).network()
@@ -60,6 +62,8 @@ def _work(pipe: Any, home: Home, defaults: Settings, cache_mb: int) -> None:
         log.warning("No model is warm yet. %s", error)
     with suppress(EOFError, ConnectionError):
         while True:
+            if not pipe.poll(_SETTLE_S):
+                pipeline.speed_up()
             if isinstance(order := pipe.recv(), tuple):  # else a signal that came too late for its job
                 signals.clear()
                 job, request = order
@@ -75,8 +79,8 @@ def _death(exit_code: int | None) -> str:
 
 
 class Worker:
-    def __init__(self, home: Home, defaults: Settings, cache_mb: int) -> None:
-        self._arguments = (home, defaults, cache_mb)
+    def __init__(self, home: Home, defaults: Settings, config: Config) -> None:
+        self._arguments = (home, defaults, config)
         self._process: BaseProcess | None = None
         self._sender = ThreadPoolExecutor(1)  # a send blocks while the process is busy, and order matters
         self._signals: list[Signal] = []

@@ -21,6 +21,7 @@ TEXT_FOLDER = "xlm-roberta-base"
 AUDIOBOX_FOLDER = "audiobox-aesthetics"
 WHISPER_FOLDER = "whisper-small"
 STEMS_FOLDER, STEMS_FILE = "htdemucs", "955717e8.safetensors"
+_LARGE_BYTES = 500e6
 ROW_FILES = {kind: f"dataset/{kind}/547512549.pt" for kind in ("latent", "lrc", "style")}
 _WHISPER_FILES = (
     *("config.json", "generation_config.json", "preprocessor_config.json", "model.safetensors"),
@@ -150,6 +151,11 @@ class ModelFiles:
     @property
     def spec(self) -> ModelSpec:
         return read_settings(self.folder).spec if self.is_sketch else ModelSpec()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a step takes long enough to be worth compiling, or rounding to bf16 on a CPU."""
+        return not self.is_sketch and (self.folder / NETWORK_FILE).stat().st_size > _LARGE_BYTES
 
     @property
     def modified_ns(self) -> int:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .catalog import ROW_FILES
+from .device import relative_error
 from .errors import reading
 from .network import Conditions
 from .sampler import Sampler, time_grid
@@ -110,7 +111,7 @@ def _round_trip(model: SongModel, row: Row) -> Finding:
 
 def _half_precision(model: SongModel, row: Row, frames: int) -> Finding:
     exact, half = (_velocity_and_target(model, row, frames, d)[0] for d in (torch.float32, torch.float16))
-    error = ((half - exact).norm() / exact.norm()).item()
+    error = relative_error(half, exact)
     return Finding("half precision", error < 0.02, f"fp16 differs from fp32 by {error:.2%}")
 
 

@@ -4,13 +4,15 @@ import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from .attention import pick_attention
 from .errors import ModelError, reading
 from .linear import Linear
-from .network import Network, NetworkConfig, PositionConv
+from .network import Block, Network, NetworkConfig, PositionConv
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +106,9 @@ def load_released(path: Path, device: torch.device, dtype: torch.dtype) -> Netwo
     for name, names in sources.items():
         # The reference rounds every weight to half precision as it loads.
         place_weight(network, name, torch.cat([tensors[source] for source in names]).half(), device, dtype)
+    attend = pick_attention(device, dtype)
+    for block in network.blocks:
+        cast(Block, block).attend = attend
     return network.eval()
 
 

@@ -9,6 +9,16 @@ import torch
 from .errors import ModelError, is_out_of_memory
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+ALLOWED_ERROR = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}  # in a fast path's check
+
+
+def relative_error(found: torch.Tensor, expected: torch.Tensor) -> float:
+    return float((found.float() - expected.float()).norm() / expected.float().norm())
+
+
+def cpu_has_bf16() -> bool:
+    """In hardware. Emulated, it is slower than fp32."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _nvidia_card() -> str | None:
@@ -54,10 +64,19 @@ def pick_device(asked: str) -> torch.device:
     raise ModelError(f"This machine has no {asked} device. Leave --device out, or pass --device cpu.")
 
 
-def pick_dtype(asked: str, device: torch.device) -> torch.dtype:
-    if asked == "auto":
-        return torch.float32 if device.type == "cpu" else torch.float16
-    return PRECISIONS[asked]
+def pick_dtype(asked: str, device: torch.device, is_large: bool = False) -> torch.dtype:
+    if asked != "auto":
+        return PRECISIONS[asked]
+    if device.type != "cpu":
+        return torch.float16
+    return torch.bfloat16 if is_large and cpu_has_bf16() else torch.float32
+
+
+def free_card_bytes(device: torch.device) -> int:
+    """With what torch holds unused. 0 for anything but a CUDA card."""
+    if device.type != "cuda":
+        return 0
+    return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
 
 def safer_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype | None:
@@ -71,6 +90,9 @@ def precision_name(dtype: torch.dtype) -> str:
     return next(name for name, known in PRECISIONS.items() if known == dtype)
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
 def describe(device: torch.device, dtype: torch.dtype) -> str:
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return f"{name}, {precision_name(dtype)}"
+    return f"{device_name(device)}, {precision_name(dtype)}"

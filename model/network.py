@@ -5,12 +5,14 @@ and clocks stay in fp32, because real activations outgrow what half precision ca
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .attention import Attention
 from .linear import Linear
 
 _EPS = 1e-6
@@ -62,6 +64,16 @@ def beat_features(bars: Tensor) -> Tensor:
 def _position_angles(frames: int, width: int, device: torch.device) -> Tensor:
     rates = 1 / 10000 ** (torch.arange(0, width, 2, device=device) / width)
     return torch.arange(frames, device=device)[:, None] * rates
+
+
+def rotation(frames: int, head_width: int, device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Cosines and signed sines for rotary positions."""
+    angles = _position_angles(frames, head_width, device)[:, None]
+    cos, sin = (
+        torch.cat([angles.cos(), angles.cos()], dim=-1),
+        torch.cat([-angles.sin(), angles.sin()], dim=-1),
+    )
+    return cos.to(dtype), sin.to(dtype)
 
 
 class Clock(nn.Module):
@@ -121,6 +133,7 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
+        self.attend: Attention = F.scaled_dot_product_attention
         self.attention_norm = nn.RMSNorm(width, _EPS)
         self.qkv = Linear(width, 3 * width)
         self.out = Linear(width, width)
@@ -132,7 +145,7 @@ class Block(nn.Module):
         qkv = self.qkv(self.attention_norm(x).to(dtype)).unflatten(-1, (3 * self.heads, -1))
         qk, v = qkv.split([2 * self.heads, self.heads], dim=2)
         q, k = torch.addcmul(qk * cos, qk.roll(qk.shape[-1] // 2, -1), sin).chunk(2, dim=2)
-        mixed = F.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
+        mixed = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
         gate, up = self.gate_up(self.mlp_norm(x).to(dtype)).chunk(2, dim=-1)
         return x + self.down(F.silu(gate) * up)
@@ -157,6 +170,11 @@ class Network(nn.Module):
         self.lyric_taps = nn.ModuleList(nn.Linear(condition, width) for _ in range(config.layers // 2))
         self.modulation = nn.Linear(condition, 2 * width)
         self.latent_out = nn.Linear(width, channels)
+        self.run_block: Callable[..., Tensor] = Block.__call__  # until a compiled one takes its place
+
+    @property
+    def device(self) -> torch.device:
+        return self.latent_in.weight.device
 
     def prepare(self, given: Conditions, dtype: torch.dtype = torch.float32) -> Prepared:
         lyrics = self.lyrics(given.tokens)
@@ -168,19 +186,17 @@ class Network(nn.Module):
         if self.duration_clock is not None:
             clock = clock + self.duration_clock(given.duration)
         residuals = [F.silu(tap(lyrics)).to(dtype) for tap in self.lyric_taps]
-        head_width = self.config.width // self.config.heads
-        angles = _position_angles(lyrics.shape[1], head_width, lyrics.device)[:, None]
-        cos = torch.cat([angles.cos(), angles.cos()], dim=-1).to(dtype)
-        sin = torch.cat([-angles.sin(), angles.sin()], dim=-1).to(dtype)
+        cos, sin = rotation(lyrics.shape[1], self.config.width // self.config.heads, lyrics.device, dtype)
         return Prepared(inputs, clock, residuals, cos, sin, dtype)
 
     def forward(self, latents: Tensor, time: Tensor, prepared: Prepared) -> Tensor:
-        """The velocity at `latents`. A batch of one is shared by all the prepared conditions."""
+        """The velocity at `latents`. They are repeated to fill the batch of prepared conditions."""
         clock = self.time_clock(time) + prepared.clock
-        x = prepared.inputs + self.latent_in(latents) + self.clock_in(clock)[:, None]
+        noisy = self.latent_in(latents).repeat(len(clock) // len(latents), 1, 1)
+        x = prepared.inputs + noisy + self.clock_in(clock)[:, None]
         x = x + self.position(x.to(prepared.dtype))
         for index, block in enumerate(self.blocks):
-            x = block(x, prepared.cos, prepared.sin, prepared.dtype)
+            x = self.run_block(block, x, prepared.cos, prepared.sin, prepared.dtype)
             if index < len(prepared.lyric_residuals):
                 x = x + prepared.lyric_residuals[index]
         scale, shift = self.modulation(F.silu(clock))[:, None].chunk(2, dim=-1)

@@ -22,7 +22,7 @@ def time_grid(points: int, sway: bool = False) -> Tensor:
 class Start:
     """Latents to vary. Until flow time `until`, they draw the frames in `held` straight toward them."""
 
-    latents: Tensor  # [frames, channels]
+    latents: Tensor  # [batch, frames, channels]
     held: Tensor  # [frames] of bool
     until: float
 
@@ -30,7 +30,7 @@ class Start:
 def _negative(given: Conditions, style: Tensor) -> Conditions:
     tokens, context = torch.zeros_like(given.tokens), torch.zeros_like(given.context)
     beats = None if given.beats is None else torch.zeros_like(given.beats)
-    return replace(given, tokens=tokens, context=context, style=style, beats=beats)
+    return replace(given, tokens=tokens, context=context, style=style.expand_as(given.style), beats=beats)
 
 
 def _join(parts: list[Conditions], device: torch.device) -> Conditions:
@@ -45,7 +45,7 @@ class Sampler:
         self.notes: list[str] = []
         self._network, self._dtype, self._guidance = network, dtype, guidance
         self._negative_style = negative_style
-        self._device = network.latent_in.weight.device
+        self._device = network.device
         self._batched = True
         self._prepared: list[Prepared] = []
 
@@ -59,7 +59,7 @@ class Sampler:
         on_step: Callable[[], None],
         start: Start | None = None,
     ) -> Tensor:
-        """Fill the frames that are not `known` ([frames] of bool). Takes and returns a batch of one."""
+        """Fill the frames that are not `known` ([frames] of bool), for each take of the batch."""
         given = replace(given, context=given.context * known[:, None])
         latents = noise.to(self._device)
         self._prepared = []

@@ -1,9 +1,13 @@
 """A loaded model, released or sketch, behind one face. Its large parts load when first needed."""
 
+import gc
 import hashlib
 import json
-import time
+import threading
+import timeit
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -13,9 +17,12 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from . import switches
 from .autoencoder import Autoencoder
 from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
 from .checkpoint import load_released, place_weight, read_config, require_tensors
+from .compiling import speed_up_in_background
+from .device import free_card_bytes
 from .errors import ModelError, reading
 from .fusion import Fused, Mix, weighted_mean
 from .mulan import MULAN_FILE, MuLan
@@ -24,6 +31,9 @@ from .sketch.codec import MelCodec
 from .sketch.folder import FUSION_FILE, WEIGHTS_FILE, read_settings
 from .sketch.fusion import load_fusion
 from .sketch.style import SketchStyle, StyleTable
+
+_MAX_TAKES_AT_ONCE = 4
+_WORKING_BYTES_PER_VALUE = 72  # of the residual stream, in half precision
 
 
 class Codec(Protocol):
@@ -65,6 +75,7 @@ class SongModel(ABC):
     def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
         self.files, self.spec, self.device, self.dtype = files, files.spec, device, dtype
         self._modified_ns = files.modified_ns
+        self._layer_s: float | None = None
 
     def is_loaded_as(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> bool:
         mine = (self.files, self._modified_ns, self.device, self.dtype)
@@ -90,19 +101,39 @@ class SongModel(ABC):
         """Where the lyrics' `tokens` have a say in the style, there is one more gate, which is theirs."""
         return weighted_mean(mix)
 
+    def speed_up(self) -> threading.Thread | None:
+        """Starts on the network that is loaded, unless that is done or is not worth it."""
+        return None
+
+    @contextmanager
+    def sampling(self, frames: int) -> Iterator[None]:
+        """Around the network's work on a canvas, so that other parts can make room for it."""
+        yield
+
+    def _working_bytes(self, frames: int) -> int:
+        """For one take's guided step."""
+        return 2 * frames * self.config.width * _WORKING_BYTES_PER_VALUE
+
+    def takes_at_once(self, frames: int) -> int:
+        """A processor is as busy with one."""
+        if "batching" in switches.off:
+            return 1
+        return max(
+            1, min(_MAX_TAKES_AT_ONCE, free_card_bytes(self.device) // (2 * self._working_bytes(frames)))
+        )
+
     def pass_s(self, frames: int, long: bool = False) -> float:
         """Roughly how long one pass takes here, scaled from the time of one layer on a short input."""
-        network, rows = self.network(long), 256 if self.device.type == "cpu" else 2048
-        width = self.config.width
-        x = torch.ones(1, rows, width, device=self.device)
-        turn = torch.ones(1, device=self.device, dtype=self.dtype)
-        took_s = []
-        for _ in range(2):  # the first run sets up kernels
-            began = time.perf_counter()
-            network.blocks[0](x, turn, turn, self.dtype)[0, 0, 0].item()
-            took_s.append(time.perf_counter() - began)
+        rows, width = 256 if self.device.type == "cpu" else 2048, self.config.width
+        if self._layer_s is None:
+            block, x = self.network(long).blocks[0], torch.ones(1, rows, width, device=self.device)
+            turn = torch.ones(1, device=self.device, dtype=self.dtype)
+            # The first run sets up kernels.
+            self._layer_s = min(
+                timeit.repeat(lambda: block(x, turn, turn, self.dtype).sum().item(), number=1, repeat=2)
+            )
         work = frames * (8 * width + frames) / (rows * (8 * width + rows))
-        return min(took_s) * self.config.layers * work
+        return self._layer_s * self.config.layers * work
 
 
 class ReleasedModel(SongModel):
@@ -117,20 +148,40 @@ class ReleasedModel(SongModel):
         with reading(tables / "vocal.npy"):
             self.negative_style = torch.from_numpy(np.load(tables / "vocal.npy")).float().reshape(1, -1)
         autoencoder = files.holder("autoencoder") / AUTOENCODER_FILE
-        self.codec, self.codec_id = Autoencoder(autoencoder, device), _fingerprint(autoencoder)
+        self.codec = self._autoencoder = Autoencoder(autoencoder, device)
+        self.codec_id = _fingerprint(autoencoder)
         # A user's own base network is never paired with the downloaded full one.
         has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
         self.has_long_network = has_full or self.config.has_duration_clock
         self._networks: dict[Path, Network] = {}
+        self._speeding: threading.Thread | None = None
 
     def network(self, long: bool = False) -> Network:
         path = self.files.folder / NETWORK_FILE
         if long and not self.config.has_duration_clock:
             path = self.files.holder("full") / FULL_FOLDER / NETWORK_FILE
         if path not in self._networks:
-            self._networks.clear()  # one at a time in memory
-            self._networks[path] = load_released(path, self.device, self.dtype)
+            if self._networks and free_card_bytes(self.device) < 4 * path.stat().st_size:
+                self._networks.clear()  # one at a time, but for a roomy card
+                gc.collect()
+            self._networks[path], self._speeding = load_released(path, self.device, self.dtype), None
         return self._networks[path]
+
+    def speed_up(self) -> threading.Thread | None:
+        if self._speeding is None and self._networks and self.files.is_large:
+            newest = [*self._networks.values()][-1]
+            self._speeding = speed_up_in_background(newest, self.dtype, self.spec.canvas_frames)
+        return self._speeding
+
+    @contextmanager
+    def sampling(self, frames: int) -> Iterator[None]:
+        usual = self._autoencoder.device
+        if usual.type == "cuda" and free_card_bytes(self.device) < self._working_bytes(frames):
+            self._autoencoder.to(torch.device("cpu"))
+        try:
+            yield
+        finally:
+            self._autoencoder.to(usual)
 
     @cached_property
     def _mulan(self) -> MuLan:

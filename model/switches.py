@@ -2,6 +2,6 @@
 
 from typing import Literal
 
-FastPath = Literal["packing", "compiling", "graphs", "decoder", "batching"]
+FastPath = Literal["packing", "attention", "compiling", "graphs", "decoder", "batching"]
 
 off: set[FastPath] = set()  # read when a model loads

@@ -233,7 +233,7 @@ def test_doctor_names_what_is_missing(punchin, home):
         holder.bind(("127.0.0.1", 0))
         home.config_file.write_text(f"osc_port = {holder.getsockname()[1]}\ndevice = 'cpu'")
         found = {row["name"]: row for row in json.loads(punchin("doctor --json", code=1).out)}
-    assert found["device"]["found"] == "cpu, fp32"
+    assert found["device"]["found"] == "cpu"
     assert "punchin models download" in found["model"]["found"]
     assert "is taken" in found["ports"]["found"]
     home.config_file.write_text("osc_port = 0\nmodel = 'sketch'\ndevice = 'cpu'")

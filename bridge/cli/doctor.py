@@ -23,10 +23,9 @@ _NEEDED_GB = {"cpu": 7, "mps": 4, "cuda": 4}
 
 
 def _device(config: Config, home: Home) -> str:
-    from ...model.device import describe, pick_device, pick_dtype
+    from ...model.device import device_name, pick_device
 
-    device = pick_device(config.device or "auto")
-    return describe(device, pick_dtype(config.precision or "auto", device))
+    return device_name(pick_device(config.device or "auto"))
 
 
 def _memory(config: Config, home: Home) -> str:

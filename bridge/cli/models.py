@@ -65,7 +65,7 @@ def _check(args: argparse.Namespace) -> int:
     settings = Settings(
         name, precision=args.precision or config.precision, device=args.device or config.device
     )
-    model = Pipeline(home).model(settings)
+    model = Pipeline(home, config).model(settings)
     if missing := model.files.missing(["row"]):
         download(missing, model.files.downloads, say)
     row = own_row(model) if model.files.is_sketch else authors_row(model.files.holder("row"), model)

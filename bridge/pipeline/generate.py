@@ -1,5 +1,6 @@
-"""Make one take: listen, sample each window in turn, and finish."""
+"""Make takes: listen, sample each window in turn, and finish."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ from torch import Tensor
 
 from ...model.network import Conditions, beat_features
 from ...model.sampler import Sampler, Start, time_grid
-from ...model.song_model import SongModel
 from ...model.text.tokens import window_tokens
 from ...sessions.cache import ArrayCache
 from ...sessions.frames import quarters_at
@@ -30,65 +30,86 @@ class Made:
     notes: list[str]
 
 
-def _conditions(
-    window: Window, score: Score, layout: Layout, style: Tensor, beats_s: list[float], model: SongModel
-) -> Conditions:
+def _stacked(scores: list[Score], window: Window) -> Tensor:
+    return torch.from_numpy(np.stack([score.latents[window.start : window.end] for score in scores]))
+
+
+def _conditions(window: Window, scores: list[Score], plan: Plan) -> Conditions:
+    layout, model, beats_s = plan.layout, plan.model, plan.request.beats_s
+
+    def for_each(value: Tensor) -> Tensor:
+        return value.expand(len(scores), *value.shape)
+
     beats = None
     if beats_s and model.config.has_beat_clock:
         quarters = quarters_at(np.arange(window.start, window.end) / model.spec.frames_per_s, beats_s)
-        beats = beat_features(torch.from_numpy(quarters / 4))[None]
+        beats = for_each(beat_features(torch.from_numpy(quarters / 4)))
     return Conditions(
-        tokens=torch.from_numpy(window_tokens(layout.lines, window.start, window.frames))[None],
-        context=torch.from_numpy(score.latents[window.start : window.end])[None],
-        style=style[None],
-        start=torch.tensor([window.start / layout.song_frames]),
-        duration=torch.tensor([model.spec.duration(window.frames)]),
+        tokens=for_each(torch.from_numpy(window_tokens(layout.lines, window.start, window.frames))),
+        context=_stacked(scores, window),
+        style=for_each(plan.style.vector),
+        start=for_each(torch.tensor(window.start / layout.song_frames)),
+        duration=for_each(torch.tensor(model.spec.duration(window.frames))),
         beats=beats,
     )
 
 
-def _fill_windows(score: Score, varied: Score | None, plan: Plan, seed: int, progress: Progress) -> list[str]:
-    """Returns the sampler's notes."""
+def _fill_windows(
+    scores: list[Score], varied: list[Score], seeds: list[int], plan: Plan, progress: Progress
+) -> list[str]:
+    """One score and seed for each take. Returns the sampler's notes."""
     request, layout, model = plan.request, plan.layout, plan.model
     # On the CPU, so that a seed means the same on every device.
-    generator = torch.Generator().manual_seed(seed)
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     times = time_grid(plan.steps, sway=request.settings.quality != "standard")
     sampler = Sampler(
         model.network(layout.windows[0].long), model.dtype, model.spec.guidance, plan.style.negative
     )
+    known = scores[0].known.copy()
     for window in layout.windows:
         frames, kept = slice(window.start, window.end), slice(window.start, window.keep_until)
-        noise = torch.randn(window.frames, model.config.latent_channels, generator=generator)[None]
-        given = _conditions(window, score, layout, plan.style.vector, request.beats_s, model)
+        noise = torch.stack(
+            [torch.randn(window.frames, model.config.latent_channels, generator=g) for g in generators]
+        )
         start = None
         if varied and request.guide:
-            latents, held = torch.from_numpy(varied.latents[frames]), torch.from_numpy(varied.known[frames])
-            start = Start(latents, held, 1 - request.guide.amount)
-        # What is thrown away stays for now: the decoder needs a margin around each span.
-        score.latents[frames] = sampler.sample(
-            given, torch.from_numpy(score.known[frames]), noise, times, progress.step, start
-        )[0]
-        score.known[kept] |= layout.fill[kept]
+            start = Start(
+                _stacked(varied, window), torch.from_numpy(varied[0].known[frames]), 1 - request.guide.amount
+            )
+        given = _conditions(window, scores, plan)
+        with model.sampling(window.frames):
+            sampled = sampler.sample(
+                given, torch.from_numpy(known[frames]), noise, times, lambda: progress.step(len(seeds)), start
+            )
+        for score, latents in zip(scores, sampled, strict=True):
+            score.latents[frames] = latents  # what is thrown away stays for now, as the decoder's margin
+        known[kept] |= layout.fill[kept]
     return sampler.notes
 
 
-def generate(plan: Plan, index: int, cache: ArrayCache, effects: Effects, progress: Progress) -> Made:
-    """The job's take number `index`, counted from 0."""
+def generate(
+    plan: Plan, indexes: range, cache: ArrayCache, effects: Effects, progress: Progress
+) -> Iterator[Made]:
+    """Those of the job's takes, counted from 0. They are sampled together, then finished one by one."""
     request, layout, model = plan.request, plan.layout, plan.model
-    seed = ((request.settings.seed or 0) + index) % (1 << 63)
+    seeds = [((request.settings.seed or 0) + index) % (1 << 63) for index in indexes]
     # Not the seed itself, or the encoder's noise would repeat the sampler's.
-    encoder_noise = torch.Generator().manual_seed(seed ^ 0x5EED5EED)
+    encoder_noises = [torch.Generator().manual_seed(seed ^ 0x5EED5EED) for seed in seeds]
 
-    def listen(heard: Request, where: Layout) -> Score:
-        return read_context(heard, plan.ancestors, where, model, cache, encoder_noise, progress.report)
+    def listen(heard: Request, where: Layout) -> list[Score]:
+        return [
+            read_context(heard, plan.ancestors, where, model, cache, g, progress.report)
+            for g in encoder_noises
+        ]
 
-    score, varied, notes = listen(plan.heard, layout), None, []
+    scores, varied, notes = listen(plan.heard, layout), [], []
     if request.starting_regions:
         varied = listen(*around(request.starting_regions, request, layout))
-        if not varied.known.any():
+        if not varied[0].known.any():
             notes.append("The audio to start from is silent in the range, so the take starts afresh.")
     progress.start_sampling()
-    notes += _fill_windows(score, varied, plan, seed, progress)
-    progress.stage("finishing")
-    finished = [finish_span(room, score, plan, effects, progress.report) for room in plan.rooms]
-    return Made(seed, score, finished, notes + [note for each in finished for note in each.notes])
+    notes += _fill_windows(scores, varied, seeds, plan, progress)
+    for seed, score in zip(seeds, scores, strict=True):
+        progress.stage("finishing")
+        finished = [finish_span(room, score, plan, effects, progress.report) for room in plan.rooms]
+        yield Made(seed, score, finished, notes + [note for each in finished for note in each.notes])

@@ -19,7 +19,8 @@ from .room import Room, find_room
 from .styles import ChosenStyle, choose_style
 from .words import cut_line_notes, with_lines
 
-_SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 2, "draft": 1 / 4}
+_SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 3, "draft": 1 / 7}
+_FEWEST_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,10 @@ def prepare(
     layout = lay_out(heard, model, [room.generated for room in rooms])
     progress.note(layout.notes + tempo_notes)
 
-    steps = settings.steps or max(4, round(spec.steps * _SHARE_OF_STEPS[settings.quality]))
+    # Settings count points in flow time, which are one more than the steps between them.
+    steps = settings.steps or 1 + max(
+        _FEWEST_STEPS, int((spec.steps - 1) * _SHARE_OF_STEPS[settings.quality])
+    )
     first, take_steps = layout.windows[0], (steps - 1) * len(layout.windows)
     step_s = 2 * model.pass_s(first.frames, first.long)
     progress.expect_steps(take_steps * settings.takes, take_steps * takes_done, step_s)

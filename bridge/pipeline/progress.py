@@ -45,8 +45,8 @@ class Progress:
         self._began_s = self._began_s or time.monotonic()
         self.stage("sampling")
 
-    def step(self) -> None:
-        self._done += 1
+    def step(self, takes: int) -> None:
+        self._done += takes
         step_s = (time.monotonic() - (self._began_s or 0)) / (self._done - self._skipped)
         self.job.fraction = self._done / self._steps
         self.job.seconds_left = step_s * (self._steps - self._done)

@@ -3,6 +3,8 @@
 import errno
 import gc
 import logging
+import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +12,7 @@ from tempfile import TemporaryDirectory
 import torch
 from msgspec.structs import replace
 
+from ...model import switches
 from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, find_model
 from ...model.device import describe, pick_device, pick_dtype
 from ...model.errors import MissingParts, ModelError, is_out_of_memory
@@ -19,7 +22,7 @@ from ...sessions.edits import check_files, output_paths
 from ...sessions.errors import DiskError, SessionError
 from ...sessions.request import Request, Settings
 from ...sessions.stores import Stores
-from ..config import CACHE_MB
+from ..config import Config
 from ..home import Home
 from ..protocol import Cause, Job
 from ..recovery import take_ids
@@ -60,22 +63,28 @@ def _explained(error: Exception) -> tuple[Cause, str]:
 class Pipeline:
     """Keeps the last model warm between jobs."""
 
-    def __init__(self, home: Home, cache_mb: int = CACHE_MB) -> None:
+    def __init__(self, home: Home, config: Config) -> None:
         home.make_private()
+        switches.off = set(config.off)
         self._home, self._stores = home, Stores(home.takes)
-        self._cache = ArrayCache(home.cache, cache_mb * 1_000_000)
+        self._cache = ArrayCache(home.cache, config.cache_mb * 1_000_000)
         self._effects = Effects(home)
         self._model: SongModel | None = None
 
     def model(self, settings: Settings, needs_style_encoder: bool = False) -> SongModel:
         files = find_model(settings.model or DEFAULT_MODEL, self._home.models)
         device = pick_device(settings.device or "auto")
-        dtype = pick_dtype(settings.precision or "auto", device)
         files.require([*CORE_PARTS, "style"] if needs_style_encoder else CORE_PARTS)
+        dtype = pick_dtype(settings.precision or "auto", device, files.is_large)
         if self._model is None or not self._model.is_loaded_as(files, device, dtype):
             self._unload()
             self._model = load_model(files, device, dtype)
         return self._model
+
+    def speed_up(self) -> threading.Thread | None:
+        """For a process that stays, when it has nothing else to do."""
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(self._home.root / "compiled"))
+        return self._model.speed_up() if self._model else None
 
     def _unload(self) -> None:
         if self._model is not None:
@@ -116,19 +125,28 @@ class Pipeline:
         self._effects.prepare(asked, progress.report)
         played = self._effects.play_midi(asked, scratch, progress.report)
         plan = prepare(played, model, self._home, self._cache, len(takes), progress)
-        outputs = output_paths(asked)
-        for index, take_id in enumerate(take_ids(job, asked)):
-            if index == len(takes):
-                if job.stage == "finishing":
-                    progress.stage(BETWEEN_TAKES)
-                made = generate(plan, index, self._cache, self._effects, progress)
+        ids, outputs = take_ids(job, asked), output_paths(asked)
+
+        def deliver() -> None:
+            progress.deliver(takes)  # they are safe, even if their songs cannot be written
+            for index, path in enumerate(outputs[: len(takes)]):
+                if not takes[index].output:
+                    check_files(asked, stores)  # again, since sampling may have taken long
+                    takes[index] = write_song(takes[index], path, store)
+                    progress.deliver(takes)
+
+        deliver()
+        while len(takes) < len(ids):
+            if job.stage == "finishing":
+                progress.stage(BETWEEN_TAKES)
+            # The first runs alone, so that there is something to hear soon.
+            count = model.takes_at_once(plan.layout.windows[0].frames) if takes else 1
+            for made in generate(
+                plan, range(len(ids))[len(takes) :][:count], self._cache, self._effects, progress
+            ):
                 progress.report()  # the last chance to cancel
-                takes.append(store_take(take_id, job.id, made, plan, asked, store))
-                progress.deliver(takes)  # it is safe now, even if its song cannot be written
-            if outputs and not takes[index].output:
-                check_files(asked, stores)  # again, since sampling may have taken long
-                takes[index] = write_song(takes[index], outputs[index], store)
-            progress.deliver(takes)
+                takes.append(store_take(ids[len(takes)], job.id, made, plan, asked, store))
+                deliver()
         if len(takes) > 1:
             progress.stage("ranking")
             takes = rank_takes(takes, model, store, self._cache, progress.report)

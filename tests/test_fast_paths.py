@@ -1,0 +1,103 @@
+"""Each fast path gives what the plain one does, checks that itself, and can be switched off."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import standin
+import torch
+import torch.nn.functional as F
+from helpers import program, read, relative_error, write_song
+
+from punchin.model import attention, compiling, linear, switches
+from punchin.model.checkpoint import load_released
+from punchin.model.network import Block, Conditions
+from punchin.model.song_model import SongModel
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def all_on(monkeypatch):
+    monkeypatch.setattr(switches, "off", set())
+
+
+@torch.inference_mode()
+def velocity(network, batch, frames):
+    x = standin.normal("x", batch, frames, 64)
+    clock = torch.zeros(batch)
+    given = Conditions(torch.ones(batch, frames).long(), x, standin.normal("s", batch, 512), clock, clock)
+    return network(x, clock[:1], network.prepare(given))
+
+
+def test_layers_compile_while_the_network_runs_and_serve_every_length(tiny_folder):
+    """In a process of its own, since the compiler's state is global."""
+    program("g++", "g++")
+    script = f"""
+import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+from test_fast_paths import *
+switches.off.add("packing")
+network = load_released({str(tiny_folder / "cfm_model.pt")!r}, CPU, torch.float32)
+shapes = [(2, 40), (1, 333), (4, 64), (2, 128)]
+expected = [velocity(network, *shape) for shape in shapes]
+thread = compiling.speed_up_in_background(network, torch.float32, 2048)
+while thread.is_alive():
+    assert relative_error(velocity(network, *shapes[0]), expected[0]) < 1e-5
+    thread.join(0.2)
+assert network.run_block is not Block.__call__
+torch.compiler.set_stance("fail_on_recompile")
+assert all(relative_error(velocity(network, *shape), plain) < 1e-5 for shape, plain in zip(shapes, expected))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("fault", ["no compiler", "wrong result", "switched off"])
+def test_the_network_stays_plain_if_compiling_fails_its_check(tiny_folder, monkeypatch, caplog, fault):
+    def compiled(*arguments):
+        if fault == "no compiler":
+            raise RuntimeError("No working C++ compiler found")
+        return Block.forward(*arguments) * (1.1 if fault == "wrong result" else 1)
+
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
+    monkeypatch.setattr(torch.compiler, "set_stance", lambda _: None)
+    switches.off |= {"packing", "compiling"} if fault == "switched off" else {"packing"}
+    network = load_released(tiny_folder / "cfm_model.pt", CPU, torch.float32)
+    compiling.speed_up_in_background(network, torch.float32, 2048).join()
+    assert network.run_block is Block.__call__
+    assert ("runs uncompiled" in caplog.text) == (fault != "switched off")
+
+
+def test_attention_by_matrix_products(monkeypatch, caplog):
+    q, k, v = standin.normal("qkv", 3, 2, 1100, 3, 16).transpose(2, 3)
+    assert relative_error(attention.by_matmul(q, k, v), F.scaled_dot_product_attention(q, k, v)) < 1e-5
+    monkeypatch.setattr(attention, "cpu_has_bf16", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    assert attention.pick_attention(CPU, torch.bfloat16) is attention.by_matmul
+    assert attention.pick_attention(CPU, torch.float32) is F.scaled_dot_product_attention
+    monkeypatch.setattr(attention, "by_matmul", lambda q, k, v: v)
+    assert attention.pick_attention(CPU, torch.bfloat16) is F.scaled_dot_product_attention
+    assert "fails its check" in caplog.text
+
+
+def test_the_config_switches_packing_off(punchin, home, monkeypatch):
+    command = "render --model sketch --steps 2 --seconds 1 --out a.wav"
+    monkeypatch.setattr(linear, "_packed", lambda _: pytest.fail("packed"))
+    home.make_private()
+    home.config_file.write_text("off = ['packing']")
+    punchin(command)
+    home.config_file.write_text("off = ['pecking']")
+    assert "pecking" in punchin(command, code=1).err
+
+
+def test_takes_that_are_sampled_together_equal_those_made_alone(punchin, tiny_folder, monkeypatch):
+    write_song("in.wav", 4)
+    inputs = ["--model", tiny_folder, "--style", tiny_folder / "style.npy", "--start-from", "in.wav"]
+    command = "inpaint in.wav --range 1-3 --steps 2 --seed 3 --takes 4 --out"
+    alone = sorted(punchin(command, "a.wav", inputs).out.split())
+    monkeypatch.setattr(SongModel, "takes_at_once", lambda *_: 2)
+    together = sorted(punchin(command, "b.wav", inputs).out.split())
+    for one, other in zip(alone, together, strict=True):
+        np.testing.assert_allclose(read(one), read(other), atol=2e-4)
+    assert len({read(path).tobytes() for path in together}) == 4
