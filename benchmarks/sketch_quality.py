@@ -8,6 +8,7 @@ import random
 import re
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 import jiwer
 import numpy as np
@@ -27,7 +28,7 @@ from punchin.model.training.band import STYLES
 from punchin.model.training.songs import make_song, record_words
 from punchin.sessions import edits
 from punchin.sessions.frames import steady_beats_s
-from punchin.sessions.request import AudioStyle, Line, Request, Settings, TextStyle
+from punchin.sessions.request import AudioStyle, Line, Quality, Request, Settings, TextStyle
 
 RATE_HZ = 16000
 SLOT_S = 5.0
@@ -46,16 +47,16 @@ def spectrogram(audio: np.ndarray) -> np.ndarray:
 
 
 class Studio:
-    def __init__(self, folder: Path, model: str, lyrics: Path) -> None:
+    def __init__(self, folder: Path, model: str, lyrics: Path, quality: Quality = "standard") -> None:
         self.folder, self._model, self.rng = folder, model, random.Random(0)
         self.texts = lyrics.read_text(encoding="utf-8").splitlines()
-        self._home = Home(folder / "home")
+        self._home, self._quality = Home(folder / "home"), quality
 
     def fresh(self) -> Path:
         return self.folder / f"{new_id()}.wav"
 
     def make(self, request: Request, **changes: object) -> Path:
-        settings = Settings(self._model, seed=self.rng.randrange(10**6), device="cpu")
+        settings = Settings(self._model, seed=self.rng.randrange(10**6), quality=self._quality, device="cpu")
         job = run_here(replace(request, settings=settings, **changes), self._home)
         assert job.output, job.error
         return Path(job.output)
@@ -189,9 +190,10 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=judges, action="append")
     parser.add_argument("--model", default="sketch")
     parser.add_argument("--lyrics", type=Path, default=Path(__file__).with_name("unseen_lyrics.txt"))
+    parser.add_argument("--quality", choices=get_args(Quality), default="standard")
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for name in args.only or judges:
         with tempfile.TemporaryDirectory() as scratch:
-            judges[name](Studio(Path(scratch), args.model, args.lyrics))
+            judges[name](Studio(Path(scratch), args.model, args.lyrics, args.quality))

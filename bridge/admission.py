@@ -10,17 +10,26 @@ from ..plugin_host.key_names import parse_key
 from ..sessions import edits
 from ..sessions.frames import steady_beats_s
 from ..sessions.options import with_options
-from ..sessions.request import AudioStyle, Request, Style, TextStyle, Verse
+from ..sessions.request import AudioStyle, Request, Settings, Style, TextStyle, Verse
 from ..sessions.stores import Stores
 from .config import Config
 from .home import Home
 from .pipeline.plugin_names import check_names
-from .protocol import BridgeError, Continue, Inpaint, JobCommand, Render, Submit, Vary, validated
+from .protocol import BridgeError, Continue, Finish, Inpaint, JobCommand, Render, Submit, Vary, validated
 
 
 def model_location(name: str, config: Config, home: Home) -> str:
     """A configured name gives its folder, which may be written relative to the home."""
     return str(home.root / Path(config.models[name]).expanduser()) if name in config.models else name
+
+
+def with_defaults(settings: Settings, config: Config, home: Home) -> Settings:
+    return replace(
+        settings,
+        model=model_location(settings.model or config.model, config, home),
+        precision=settings.precision or config.precision,
+        device=settings.device or config.device,
+    )
 
 
 def _file_edit(command: Render | Continue | Inpaint) -> Request:
@@ -52,6 +61,8 @@ def _asked(command: JobCommand, stores: Stores) -> Request:
             return command.request
         case Vary():
             return edits.vary(stores.find(command.id, command.project)[1], command.amount, command.project)
+        case Finish():
+            return edits.finish(stores.find(command.id, command.project)[1], command.project)
         case _:
             return _file_edit(command)
 
@@ -60,31 +71,24 @@ def admit(command: JobCommand, is_trusted: bool, config: Config, home: Home) -> 
     """Only a trusted sender names a model folder, which is code, or an output, which is a write."""
     stores = Stores(home.takes)
     request = _asked(command, stores)
-    asked = with_options(request.settings, command.options)
-    model = model_location(asked.model or config.model, config, home)
+    settings = with_defaults(with_options(request.settings, command.options), config, home)
+    if settings.seed is None:  # chosen now, so that a job that is taken up again makes the same takes
+        settings = replace(settings, seed=secrets.randbelow(1_000_000))
+    request = replace(request, settings=settings)
     if not is_trusted:
-        if model not in {
-            model_location(n, config, home) for n in (*MODEL_NAMES, *config.models, config.model)
-        }:
+        known = {model_location(name, config, home) for name in (*MODEL_NAMES, *config.models, config.model)}
+        if settings.model not in known:
             raise BridgeError(
                 f"OSC and the mailbox take a model's name, not a folder. Name it in {home.config_file}."
             )
         if request.output:
             raise BridgeError("OSC and the mailbox take no output path. The reply names the take's files.")
-    find_model(model, home.models)
+    find_model(str(settings.model), home.models)
     stores.of(request.project)
-    check_names(replace(request, settings=asked), home.plugins_file, allow_paths=is_trusted)
+    check_names(request, home.plugins_file, allow_paths=is_trusted)
     try:
-        if asked.key:
-            parse_key(asked.key)
+        if settings.key:
+            parse_key(settings.key)
     except ValueError as error:
         raise BridgeError(str(error)) from error
-    settings = replace(
-        asked,
-        model=model,
-        # Chosen now, so that a job that is taken up again makes the same takes.
-        seed=secrets.randbelow(1_000_000) if asked.seed is None else asked.seed,
-        precision=asked.precision or config.precision,
-        device=asked.device or config.device,
-    )
-    return validated(replace(request, settings=settings))
+    return validated(request)

@@ -98,6 +98,9 @@ class Client:
     def vary(self, take_id: str, amount: float = 0.5, project: str | None = None) -> "JobHandle":
         return self.start(p.Vary(take_id, amount, project))
 
+    def finish(self, take_id: str, project: str | None = None) -> "JobHandle":
+        return self.start(p.Finish(take_id, project))
+
     def models(self) -> list[p.ModelEntry]:
         return self._connection.ask(p.ListModels(), p.ModelList).models
 

@@ -76,6 +76,13 @@ class Vary(NewJob, frozen=True, tag="vary"):
     project: str | None = None
 
 
+class Finish(NewJob, frozen=True, tag="finish"):
+    """A draft again, from the same seed, at standard quality."""
+
+    id: Id
+    project: str | None = None
+
+
 class GetJob(AnyCommand, frozen=True, tag="job"):
     id: Id
 
@@ -132,7 +139,7 @@ class Recall(OfTake, frozen=True, tag="recall"):
     pass
 
 
-JobCommand = Submit | Render | Continue | Inpaint | Vary
+JobCommand = Submit | Render | Continue | Inpaint | Vary | Finish
 TakeCommand = ListTakes | Keep | Discard | MarkPlaced | Recall
 Command = JobCommand | TakeCommand | GetJob | Watch | Cancel | ListJobs | GetStatus | ListModels | Shutdown
 

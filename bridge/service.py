@@ -17,7 +17,7 @@ from ..sessions.errors import SessionError
 from ..sessions.request import Settings
 from ..sessions.stores import Stores
 from . import protocol as p
-from .admission import admit, model_location
+from .admission import admit, model_location, with_defaults
 from .config import Config
 from .home import Home
 from .jobs import JobQueue
@@ -44,9 +44,7 @@ class Service:
     def __init__(self, home: Home, config: Config, journal: Journal, token: str) -> None:
         self._home, self._config, self._token = home, config, token.encode()
         self._stores = Stores(home.takes)
-        self._defaults = Settings(
-            model_location(config.model, config, home), precision=config.precision, device=config.device
-        )
+        self._defaults = with_defaults(Settings(), config, home)
         self.worker = Worker(home, self._defaults, config)
         self.jobs = JobQueue(journal, self.worker, self._stores)
         self.stopping = asyncio.Event()

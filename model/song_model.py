@@ -101,9 +101,9 @@ class SongModel(ABC):
         """Where the lyrics' `tokens` have a say in the style, there is one more gate, which is theirs."""
         return weighted_mean(mix)
 
-    def speed_up(self) -> threading.Thread | None:
-        """Starts on the network that is loaded, unless that is done or is not worth it."""
-        return None
+    def speed_up(self) -> list[threading.Thread]:
+        """Starts on the networks that are loaded, unless that is done or is not worth it."""
+        return []
 
     @contextmanager
     def sampling(self, frames: int) -> Iterator[None]:
@@ -154,7 +154,7 @@ class ReleasedModel(SongModel):
         has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
         self.has_long_network = has_full or self.config.has_duration_clock
         self._networks: dict[Path, Network] = {}
-        self._speeding: threading.Thread | None = None
+        self._speeding: dict[Path, threading.Thread] = {}
 
     def network(self, long: bool = False) -> Network:
         path = self.files.folder / NETWORK_FILE
@@ -163,15 +163,16 @@ class ReleasedModel(SongModel):
         if path not in self._networks:
             if self._networks and free_card_bytes(self.device) < 4 * path.stat().st_size:
                 self._networks.clear()  # one at a time, but for a roomy card
+                self._speeding.clear()
                 gc.collect()
-            self._networks[path], self._speeding = load_released(path, self.device, self.dtype), None
+            self._networks[path] = load_released(path, self.device, self.dtype)
         return self._networks[path]
 
-    def speed_up(self) -> threading.Thread | None:
-        if self._speeding is None and self._networks and self.files.is_large:
-            newest = [*self._networks.values()][-1]
-            self._speeding = speed_up_in_background(newest, self.dtype, self.spec.canvas_frames)
-        return self._speeding
+    def speed_up(self) -> list[threading.Thread]:
+        for path, network in self._networks.items():
+            if path not in self._speeding and self.files.is_large:
+                self._speeding[path] = speed_up_in_background(network, self.dtype, self.spec.canvas_frames)
+        return list(self._speeding.values())
 
     @contextmanager
     def sampling(self, frames: int) -> Iterator[None]:

@@ -112,6 +112,12 @@ def vary(take: Take, amount: float, project: str | None = None) -> Request:
     return replace(request, guide=guide, settings=settings, output=None, project=project or request.project)
 
 
+def finish(take: Take, project: str | None = None) -> Request:
+    request = take.request
+    settings = replace(request.settings, quality="standard", steps=None)
+    return replace(request, settings=settings, output=None, project=project or request.project)
+
+
 def output_paths(request: Request) -> list[Path]:
     """One for each take: song.wav, song-take2.wav and so on."""
     if request.output is None:

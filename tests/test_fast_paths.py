@@ -1,5 +1,6 @@
 """Each fast path gives what the plain one does, checks that itself, and can be switched off."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -101,3 +102,20 @@ def test_takes_that_are_sampled_together_equal_those_made_alone(punchin, tiny_fo
     for one, other in zip(alone, together, strict=True):
         np.testing.assert_allclose(read(one), read(other), atol=2e-4)
     assert len({read(path).tobytes() for path in together}) == 4
+
+
+def test_a_draft_is_finished_as_the_standard_take_of_its_seed(punchin):
+    command = "render --model sketch --seconds 2 --seed 9 --json --out"
+    draft = json.loads(punchin(command, "draft.wav --quality draft").out)["id"]
+    punchin(command, "standard.wav")
+    punchin("takes finish", draft, "--out finished.wav")
+    assert np.array_equal(read("finished.wav"), read("standard.wav"))
+    assert not np.array_equal(read("draft.wav"), read("standard.wav"))
+
+
+def test_bench_gives_each_quality_s_distance_or_scales_a_long_job(punchin, home):
+    results = json.loads(punchin("bench --model sketch --seconds 6 --json").out)
+    for standard, fast, draft in (results[:3], results[3:]):
+        assert standard["distance"] == 0 < fast["distance"] < draft["distance"] < 1
+    assert "(scaled)" in punchin("bench --model sketch --seconds 6 --patience 0").out
+    assert not json.loads(punchin("takes --json").out)

@@ -11,6 +11,7 @@ from ...sessions.errors import SessionError
 from ..protocol import BridgeError
 from . import (
     arrange,
+    bench,
     conform,
     demo,
     doctor,
@@ -48,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         models,
         install,
         doctor,
+        bench,
     ):
         module.add_commands(commands)
     args = argparse.Namespace(json=False)

@@ -56,15 +56,12 @@ def _download(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> int:
     from ...model.check import authors_row, check_model, own_row
     from ...model.download import download
-    from ..admission import model_location
+    from ..admission import with_defaults
     from ..pipeline.runner import Pipeline
 
     home = Home.find()
     config = read_config(home)
-    name = model_location(args.model or config.model, config, home)
-    settings = Settings(
-        name, precision=args.precision or config.precision, device=args.device or config.device
-    )
+    settings = with_defaults(Settings(args.model, precision=args.precision, device=args.device), config, home)
     model = Pipeline(home, config).model(settings)
     if missing := model.files.missing(["row"]):
         download(missing, model.files.downloads, say)

@@ -1,4 +1,4 @@
-"""takes: list, keep, discard, recall, vary and prune. None of them needs a daemon."""
+"""takes: list, keep, discard, recall, vary, finish and prune. None of them needs a daemon."""
 
 import argparse
 from datetime import datetime
@@ -75,14 +75,19 @@ def _recall(args: argparse.Namespace) -> None:
     print_json(reply.request, indent=0 if args.json else 2)
 
 
-def _vary(args: argparse.Namespace) -> int:
+def _make_again(args: argparse.Namespace) -> int:
     from ...sessions import edits
 
     _, take = _stores().find(args.id, _project(args))
-    request = edits.vary(take, args.amount, _project(args))
-    like = take.request.output or Output("")
+    if args.amount is None:
+        request = edits.finish(take, _project(args))
+    else:
+        request = edits.vary(take, args.amount, _project(args))
+    start = 0 if request.context else request.spans[0].start
+    like = take.request.output or Output("", start=start)
     output = args.out and replace(like, path=str(args.out.absolute()), overwrite=args.overwrite)
-    settings = replace(request.settings, seed=args.seed, takes=args.takes)
+    seed = request.settings.seed if args.seed is None else args.seed
+    settings = replace(request.settings, seed=seed, takes=args.takes)
     return run_command(replace(request, output=output, settings=settings), args)
 
 
@@ -101,29 +106,32 @@ def _prune(args: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Commands) -> None:
-    top = add_command(commands, "takes", _list, "list, keep, discard, recall, vary and prune takes")
+    top = add_command(commands, "takes", _list, "list, keep, discard, recall, vary, finish and prune takes")
     top.set_defaults(project=None, job=None, limit=20)
     actions = top.add_subparsers()
     listing = add_command(actions, "list", _list, "show the newest takes")
     keep = add_command(actions, "keep", _judge, "keep a take, and pass over its alternatives")
     discard = add_command(actions, "discard", _judge, "mark a take for the next prune")
     recall = add_command(actions, "recall", _recall, "print the request that makes a take again")
-    vary = add_command(actions, "vary", _vary, "make a near relative of a take")
+    vary = add_command(actions, "vary", _make_again, "make a near relative of a take")
+    finish = add_command(actions, "finish", _make_again, "make a draft again at standard quality")
+    finish.set_defaults(amount=None)
     prune = add_command(actions, "prune", _prune, "delete rejected takes that were never placed")
     keep.set_defaults(verdict=Keep)
     discard.set_defaults(verdict=Discard)
-    for parser in (top, listing, keep, discard, recall, vary, prune):
+    for parser in (top, listing, keep, discard, recall, vary, finish, prune):
         parser.add_argument(
             "--project", type=Path, default=argparse.SUPPRESS, help="a DAW project, or its folder"
         )
     for parser in (top, listing):
         parser.add_argument("--job", default=argparse.SUPPRESS, metavar="ID")
         parser.add_argument("--limit", type=number_between(1, 10**6, int), default=argparse.SUPPRESS)
-    for parser in (keep, discard, recall, vary):
+    for parser in (keep, discard, recall, vary, finish):
         parser.add_argument("id")
     vary.add_argument("--amount", type=number_between(0, 1), default=0.5, help="0 is the same, 1 unrelated")
-    vary.add_argument("--out", type=Path, help="also write the whole song")
-    add_delivery_options(vary)
+    for parser in (vary, finish):
+        parser.add_argument("--out", type=Path, help="also write the whole song")
+        add_delivery_options(parser)
     prune.add_argument(
         "--older-than", type=number_between(0, 10**6), metavar="DAYS", help="also those with no verdict"
     )

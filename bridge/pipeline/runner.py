@@ -81,10 +81,10 @@ class Pipeline:
             self._model = load_model(files, device, dtype)
         return self._model
 
-    def speed_up(self) -> threading.Thread | None:
+    def speed_up(self) -> list[threading.Thread]:
         """For a process that stays, when it has nothing else to do."""
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(self._home.root / "compiled"))
-        return self._model.speed_up() if self._model else None
+        return self._model.speed_up() if self._model else []
 
     def _unload(self) -> None:
         if self._model is not None:
