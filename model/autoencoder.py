@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import switches
-from .device import pick_dtype
+from .device import ALLOWED_ERROR, pick_dtype, relative_error
 from .errors import ModelError, is_out_of_memory, reading
 from .oobleck import HOP_SAMPLES, Half, Oobleck, tensors_of
 
@@ -23,7 +23,6 @@ _LATENT_CHANNELS = 64
 _CPU = torch.device("cpu")
 _METHODS: dict[Half, str] = {"decoder": "decode_export", "encoder": "encode_export"}
 _PROBE_FRAMES = 2
-_ALLOWED_ERROR = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
 
 def in_chunks(
@@ -111,7 +110,7 @@ class Autoencoder:
                 dtype = self._dtype or pick_dtype("auto", self.device)
                 native = Oobleck(half, self._module.state_dict(), self.device, dtype)
                 if key not in self._matches:
-                    self._compare(half, native, _ALLOWED_ERROR[dtype])
+                    self._compare(half, native, ALLOWED_ERROR[dtype])
                 self._natives[half], self._matches[key] = native, True
             except Exception as error:
                 self._give_up_native(half, error)
@@ -119,7 +118,7 @@ class Autoencoder:
 
     def _compare(self, half: Half, native: Oobleck, allowed: float) -> None:
         expected, found = self._run_script(half, _CPU, _probe(half)), native(_probe(half))
-        error = float((found - expected).norm() / expected.norm())
+        error = relative_error(found, expected)
         if not error <= allowed:
             raise ValueError(f"it differs from the TorchScript by {error:.1%}")
 

@@ -148,7 +148,9 @@ class ReleasedModel(SongModel):
         with reading(tables / "vocal.npy"):
             self.negative_style = torch.from_numpy(np.load(tables / "vocal.npy")).float().reshape(1, -1)
         autoencoder = files.holder("autoencoder") / AUTOENCODER_FILE
-        self.codec = self._autoencoder = Autoencoder(autoencoder, device)
+        self.codec = self._autoencoder = Autoencoder(
+            autoencoder, device, dtype if dtype == torch.float32 else None
+        )
         self.codec_id = _fingerprint(autoencoder)
         # A user's own base network is never paired with the downloaded full one.
         has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ...model.sampler import quality_points
 from ...model.song_model import SongModel
 from ...model.spec import ModelSpec
 from ...sessions.cache import ArrayCache
@@ -18,9 +19,6 @@ from .progress import Progress
 from .room import Room, find_room
 from .styles import ChosenStyle, choose_style
 from .words import cut_line_notes, with_lines
-
-_SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 3, "draft": 1 / 7}
-_FEWEST_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,7 @@ def prepare(
     layout = lay_out(heard, model, [room.generated for room in rooms])
     progress.note(layout.notes + tempo_notes)
 
-    # Settings count points in flow time, which are one more than the steps between them.
-    steps = settings.steps or 1 + max(
-        _FEWEST_STEPS, int((spec.steps - 1) * _SHARE_OF_STEPS[settings.quality])
-    )
+    steps = settings.steps or quality_points(spec.steps, settings.quality)
     first, take_steps = layout.windows[0], (steps - 1) * len(layout.windows)
     step_s = 2 * model.pass_s(first.frames, first.long)
     progress.expect_steps(take_steps * settings.takes, take_steps * takes_done, step_s)
