@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..model.catalog import MODEL_NAMES, find_model
+from ..model.catalog import MODEL_NAMES, ModelFiles, find_model
 from ..plugin_host.key_names import parse_key
 from ..sessions import edits
 from ..sessions.frames import steady_beats_s
+from ..sessions.lyrics import parse_sheet
 from ..sessions.options import with_options
 from ..sessions.request import AudioStyle, Request, Settings, Style, TextStyle, Verse
 from ..sessions.stores import Stores
@@ -23,6 +24,10 @@ def model_location(name: str, config: Config, home: Home) -> str:
     return str(home.root / Path(config.models[name]).expanduser()) if name in config.models else name
 
 
+def model_files(name: str | None, config: Config, home: Home) -> ModelFiles:
+    return find_model(model_location(name or config.model, config, home), home.models)
+
+
 def with_defaults(settings: Settings, config: Config, home: Home) -> Settings:
     return replace(
         settings,
@@ -32,7 +37,18 @@ def with_defaults(settings: Settings, config: Config, home: Home) -> Settings:
     )
 
 
+def _require_full_paths(*paths: str) -> None:
+    for path in paths:
+        if "\0" in path or not Path(path).is_absolute():
+            raise BridgeError(f"{path!r} is not a full path, and the daemon runs in a folder of its own.")
+
+
 def _file_edit(command: Render | Continue | Inpaint) -> Request:
+    _require_full_paths(
+        *filter(None, [command.reference]), *([] if isinstance(command, Render) else [command.song])
+    )
+    if command.lyrics:
+        parse_sheet(command.lyrics, "The lyrics")  # to refuse them now, if they are past a limit
     match command:
         case Render():
             request = edits.render(command.seconds)
@@ -83,8 +99,10 @@ def admit(command: JobCommand, is_trusted: bool, config: Config, home: Home) -> 
             )
         if request.output:
             raise BridgeError("OSC and the mailbox take no output path. The reply names the take's files.")
-    find_model(str(settings.model), home.models)
+    model_files(settings.model, config, home)
     stores.of(request.project)
+    _require_full_paths(*request.paths)
+    edits.check_files(request, stores)
     check_names(request, home.plugins_file, allow_paths=is_trusted)
     try:
         if settings.key:

@@ -14,7 +14,7 @@ from .protocol import BridgeError
 
 
 class Config(Message, frozen=True):
-    model: str = DEFAULT_MODEL
+    model: Annotated[str, Meta(min_length=1)] = DEFAULT_MODEL
     device: Device | None = None
     precision: Precision | None = None
     idle_minutes: Annotated[float, Meta(gt=0)] = 15  # until the model is unloaded

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .home import Home
 from .launch import live_address, start_daemon
-from .protocol import Address, BridgeError, Command, Event, GetJob, Job, Refusal, Watch, new_id
+from .protocol import Address, BridgeError, Command, Event, GetJob, Job, JobCommand, Refusal, Watch, new_id
 
 Expected = TypeVar("Expected")
 _CHECK_MS = 200  # between looks at whether the daemon still lives
@@ -45,7 +45,7 @@ class Connection:
         with zmq.Context.instance().socket(zmq.DEALER) as socket:
             socket.linger = 0
             socket.connect(address.endpoint)
-            socket.send_multipart([address.token.encode(), msgspec.json.encode(command)])
+            socket.send_multipart([b"", address.token.encode(), msgspec.json.encode(command)])
             yield socket
 
     def _receive(self, socket: zmq.Socket, address: Address, until_s: float) -> bytes | None:
@@ -53,11 +53,11 @@ class Connection:
         while not socket.poll(max(0, min(_CHECK_MS, round(1000 * (until_s - time.monotonic()))))):
             if time.monotonic() >= until_s or live_address(self._home) != address:
                 return None
-        return socket.recv()
+        return socket.recv_multipart()[-1]
 
     def ask(self, command: Command, expected: type[Expected], may_start: bool = True) -> Expected:
-        # With an id, it is safe to send again.
-        command = replace(command, request_id=command.request_id or new_id(16))
+        if isinstance(command, JobCommand):  # with an id, it is safe to send again
+            command = replace(command, request_id=command.request_id or new_id(16))
         address = self._reach(may_start)
         until_s = time.monotonic() + self._timeout_s
         while True:

@@ -30,7 +30,11 @@ def _write_private(path: Path, data: bytes) -> None:
 
 def _token(home: Home) -> str:
     """It outlasts the daemon, since Max patches and TouchOSC layouts have it typed in."""
-    token = home.token_file.read_text(encoding="ascii").strip() if home.token_file.exists() else ""
+    token = (
+        home.token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        if home.token_file.exists()
+        else ""
+    )
     if not token:
         _write_private(home.token_file, (token := new_id(16)).encode())
     return token

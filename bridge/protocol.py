@@ -29,7 +29,7 @@ Priority = Literal["interactive", "batch"]
 Cause = Literal["input", "model", "missing_model", "memory", "disk", "crash", "unexpected"]
 
 
-class AnyCommand(Message, frozen=True, kw_only=True):
+class AnyCommand(Message, frozen=True, kw_only=True, omit_defaults=True):
     request_id: Id = ""  # named by every reply and event
     version: Annotated[int, Meta(ge=1, le=VERSION)] = VERSION
 

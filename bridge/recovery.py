@@ -4,7 +4,6 @@ import logging
 from string import ascii_lowercase
 
 from ..sessions.edits import output_paths
-from ..sessions.errors import SessionError
 from ..sessions.files import scratch_path
 from ..sessions.request import Request
 from ..sessions.stores import Stores
@@ -26,6 +25,6 @@ def recovered(job: Job, request: Request, stores: Stores) -> Job:
         for path in output_paths(request):
             scratch_path(path, job.id).unlink(missing_ok=True)
         job.set_takes([take.info for take in reversed(store.list(job.id))])
-    except (SessionError, OSError) as error:  # its drive may be unplugged
+    except Exception as error:  # its drive may be unplugged, and no job may keep the daemon from starting
         log.warning("Could not tidy up after job %s: %s", job.id, error)
     return job

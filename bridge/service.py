@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..model.catalog import CORE_PARTS, MODEL_NAMES, find_model
+from ..model.catalog import MODEL_NAMES, USUAL_PARTS
 from ..model.errors import ModelError
 from ..sessions.errors import SessionError
 from ..sessions.request import Settings
 from ..sessions.stores import Stores
 from . import protocol as p
-from .admission import admit, model_location, with_defaults
+from .admission import admit, model_files, with_defaults
 from .config import Config
 from .home import Home
 from .jobs import JobQueue
@@ -33,7 +33,7 @@ _MAX_FOLLOWERS = 1000
 def list_models(config: Config, home: Home) -> list[p.ModelEntry]:
     def missing(name: str) -> list[str]:
         try:
-            return find_model(model_location(name, config, home), home.models).missing([*CORE_PARTS, "style"])
+            return model_files(name, config, home).missing(USUAL_PARTS)
         except ModelError:  # a configured folder that is not there
             return ["base"]
 

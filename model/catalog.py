@@ -135,6 +135,7 @@ PARTS = {
     ),
 }
 CORE_PARTS = ("base", "autoencoder", "tables")  # every job needs these
+USUAL_PARTS = (*CORE_PARTS, "style")  # for a job with a text or audio style
 
 
 @dataclass(frozen=True)

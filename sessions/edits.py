@@ -9,6 +9,7 @@ from .audio_files import AudioInfo, audio_info, container_for
 from .errors import SessionError
 from .frames import joined
 from .midi_files import is_midi
+from .moving import rewritten
 from .performance import read_performance
 from .request import Guide, Output, Region, Request, Source, Span
 from .stores import Stores
@@ -103,7 +104,7 @@ def extend(
 
 def vary(take: Take, amount: float, project: str | None = None) -> Request:
     """The take's own request with a new seed, starting from its audio as the model made it."""
-    request = take.request
+    request = rewritten(take).request
     guide = request.guide
     if amount < 1:
         pieces = take.versions.get("unstretched") or take.versions.get("dry") or take.pieces
@@ -113,7 +114,7 @@ def vary(take: Take, amount: float, project: str | None = None) -> Request:
 
 
 def finish(take: Take, project: str | None = None) -> Request:
-    request = take.request
+    request = rewritten(take).request
     settings = replace(request.settings, quality="standard", steps=None)
     return replace(request, settings=settings, output=None, project=project or request.project)
 
@@ -150,7 +151,7 @@ def _check_output(path: Path, request: Request, stores: Stores) -> None:
         raise SessionError(
             f"{path} is an input of this job, and is never changed in place. Name another file."
         )
-    near = [stores.of(request.project), *stores.all()]
+    near = list(stores.around(request.project))
     if any(path.resolve().is_relative_to(store.root.resolve()) for store in near):
         raise SessionError(f"{path} belongs to the take store. Name another file.")
     if path.stat().st_size and not (request.output.overwrite or any(store.recognise(path) for store in near)):

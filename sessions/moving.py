@@ -1,5 +1,6 @@
 """Point a take's record at its files after the project was moved, copied or unpacked elsewhere."""
 
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -8,6 +9,19 @@ import msgspec
 from .take import Take
 
 _PATH_FIELDS = ("path", "output", "project")
+
+
+def rewritten(take: Take, moved: Callable[[str], str] = str) -> Take:
+    """With its paths moved, and without its files' times, which copying or touching them changes."""
+
+    def walk(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: walk(item, key) for key, item in value.items() if key != "modified_ns"}
+        if isinstance(value, list):
+            return [walk(item) for item in value]
+        return moved(value) if name in _PATH_FIELDS and isinstance(value, str) else value
+
+    return msgspec.convert(walk(msgspec.to_builtins(take)), Take)
 
 
 def relocated(take: Take, store_root: Path) -> Take:
@@ -26,12 +40,4 @@ def relocated(take: Take, store_root: Path) -> Take:
             return str(beside) if beside.exists() else text
         return text
 
-    def walk(value: Any, name: str = "") -> Any:
-        if isinstance(value, dict):
-            # Copying changes a file's time.
-            return {key: walk(item, key) for key, item in value.items() if key != "modified_ns"}
-        if isinstance(value, list):
-            return [walk(item) for item in value]
-        return moved(value) if name in _PATH_FIELDS and isinstance(value, str) else value
-
-    return msgspec.convert(walk(msgspec.to_builtins(take)), Take)
+    return rewritten(take, moved)

@@ -220,6 +220,16 @@ class Request(Message, frozen=True):
         return max(part.end for part in (*self.spans, *self.context))
 
     @property
+    def paths(self) -> set[str]:
+        """Every file that it reads or writes."""
+        named = [
+            each for each in (*self.styles, self.avoid, self.output) if isinstance(each, VectorStyle | Output)
+        ]
+        return {
+            each.path for each in (*named, *(source for region in self.regions for source in region.sources))
+        }
+
+    @property
     def starting_regions(self) -> list[Region]:
         return self.guide.regions if self.guide and self.guide.use == "start" else []
 

@@ -1,5 +1,6 @@
 """Which take store serves which project."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,6 +9,14 @@ from .take import Take
 from .takes import TakeStore
 
 PROJECT_FOLDER = "Punchin Takes"
+
+
+def _is_readable(store: TakeStore) -> bool:
+    """One project's damaged store, or unplugged drive, is no reason to fail work on another."""
+    try:
+        return bool(store.rows("SELECT 1 FROM takes LIMIT 1"))
+    except (SessionError, OSError):
+        return False
 
 
 class Stores:
@@ -33,10 +42,15 @@ class Stores:
     def all(self) -> list[TakeStore]:
         """Projects come in the order they were last used in, so a copy in use goes before its original."""
         roots = self.home.rows("SELECT root FROM projects ORDER BY rowid DESC")
-        return [self.home, *(TakeStore(Path(root)) for (root,) in roots)]
+        return [self.home, *filter(_is_readable, (TakeStore(Path(root)) for (root,) in roots))]
+
+    def around(self, project: str | Path | None) -> Iterator[TakeStore]:
+        """The project's own store, and only then the rest."""
+        yield (own := self.of(project))
+        yield from (store for store in self.all() if store.root != own.root)
 
     def find(self, take_id: str, project: str | Path | None = None) -> tuple[TakeStore, Take]:
-        for store in [self.of(project), *self.all()]:
+        for store in self.around(project):
             if take := store.get(take_id):
                 return store, take
         raise SessionError(f"There is no take {take_id[:40]}. If its project has moved, name the project.")
@@ -54,7 +68,11 @@ class Stores:
         staying = [take for take in here if take.id not in unwanted]
         staying += [take for other in self.all() if other.root != store.root for take in other.list()]
         while staying:
-            sources = [source for region in staying.pop().request.regions for source in region.sources]
-            needed = {Path(source.path).parent.name for source in sources}
+            take = staying.pop()
+            needed = {
+                take.parent_id or "",
+                *take.ancestor_ids,
+                *(Path(p).parent.name for p in take.request.paths),
+            }
             staying += [unwanted.pop(take_id) for take_id in needed & unwanted.keys()]
         return list(unwanted.values())

@@ -32,6 +32,7 @@ class TakeInfo(Struct, frozen=True, kw_only=True):
 class Take(TakeInfo, frozen=True, kw_only=True):
     request: Request  # with the model, seed, steps, lyrics and beats that were used
     codec_id: str
+    ancestor_ids: list[str] = []  # the takes whose latents it drew on
 
     @property
     def info(self) -> TakeInfo:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from punchin.bridge import BridgeError, Client, protocol
 from punchin.model.sketch.folder import BUNDLED
+from punchin.sessions.request import Output
 
 SHORT = {"spans": [{"start": 4801, "end": 52801}], "rate_hz": 48000, "settings": {"steps": 3}}
 LONG = "render --seconds 300 --steps 200 --out long.wav --no-wait"
@@ -77,7 +78,8 @@ def test_a_mailbox_request_is_answered_with_its_take(daemon):
         ({"settings": {"takes": 17}}, "<= 16"),
         ({"project": "song.rpp"}, "no project at"),
         ({"lyric": []}, "unknown field `lyric`"),
-        ({"context": [{"sources": [{"path": "gone.wav"}], "position": 0, "length": 99999}]}, "no audio file"),
+        ({"context": [{"sources": [{"path": "/gone.wav"}], "position": 0, "length": 9999}]}, "no audio file"),
+        ({"context": [{"sources": [{"path": "in.wav"}], "position": 0, "length": 9999}]}, "not a full path"),
     ],
 )
 def test_the_mailbox_refuses_with_a_reason_and_never_downloads(daemon, change, message):
@@ -116,6 +118,20 @@ def test_a_second_daemon_is_refused(daemon):
 def test_a_typed_option_cannot_name_a_model_folder_either(daemon, tiny_folder):
     command = {"type": "submit", "request": SHORT, "options": f"model={tiny_folder}"}
     assert "not a folder" in outcome(post(daemon, "bad", command))["error"]
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        (replace(short(), output=Output("")), "not a full path"),
+        (replace(short(), output=Output("/")), "name a .wav"),
+        (protocol.Continue("in.wav", 2), "not a full path"),
+        (protocol.Render(4, lyrics="la\n" * 3000), "2000|2,000"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_it_is_queued(daemon, work, message):
+    with pytest.raises(BridgeError, match=message):
+        Client().start(work)
 
 
 def test_a_resent_request_makes_one_job_and_a_reused_id_is_refused(daemon):

@@ -13,6 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from punchin.bridge.config import Config
+from punchin.bridge.pipeline.runner import Pipeline
+from punchin.bridge.protocol import Job
 from punchin.bridge.running import run_here
 from punchin.model.sketch.codec import MelCodec
 from punchin.sessions.cache import ArrayCache
@@ -82,6 +85,43 @@ def test_a_prune_spares_what_is_kept_placed_or_needed(punchin, home):
     assert left == {path.name for path in home.takes.iterdir() if path.is_dir()}
     assert left == {kept.id, placed.id, needed.id, child.id}
     assert "no take" in punchin("takes recall", passed.id, code=1).err
+
+
+def test_a_kept_edit_can_be_made_again_after_a_prune_and_varied_after_a_touch(punchin, home):
+    first, second = (
+        json.loads(punchin(command, SKETCH, "--json").out)
+        for command in (
+            "render --seconds 2 --style rock --out a.wav",
+            "inpaint a.wav --range 1-2 --out b.wav",
+        )
+    )
+    punchin("takes discard", first["id"])
+    punchin("takes keep", second["id"])
+    assert json.loads(punchin("takes prune --json").out) == []
+    again = run_here(replace(Stores(home.takes).find(second["id"])[1].request, output=None), home)
+    assert np.array_equal(read(again.pieces[0].path), read(second["pieces"][0]["path"]))
+    Path("a.wav").touch()
+    punchin("takes vary", second["id"])
+
+
+def test_a_job_that_is_taken_up_again_makes_only_the_takes_it_lacks(home):
+    request, pipeline = short(model="sketch", takes=3, seed=5), Pipeline(home, Config())
+    takes = pipeline.run(Job("abc"), request, lambda _: None).takes
+    store = Stores(home.takes).home
+    times_ns = [Path(take.pieces[0].path).stat().st_mtime_ns for take in takes[1:]]
+    store.delete(store.get("abc"))
+    again = pipeline.run(Job("abc"), request, lambda _: None)
+    assert {take.id: take.seed for take in again.takes} == {"abc": 5, "abcb": 6, "abcc": 7}
+    assert [Path(take.pieces[0].path).stat().st_mtime_ns for take in takes[1:]] == times_ns
+
+
+def test_a_damaged_store_costs_only_its_own_project(punchin, home):
+    make(home, project=str(Path.cwd()))
+    Path("Punchin Takes/takes.sqlite").write_text("not a database")
+    (take,) = make(home)
+    punchin("takes keep", take.id)
+    punchin("takes prune")
+    assert "is damaged" in punchin("takes --project .", code=1).err
 
 
 def test_several_takes_each_get_a_song_and_spare_the_user_s_files(punchin):

@@ -20,20 +20,21 @@ def add_delivery_options(parser: argparse.ArgumentParser) -> None:
     add("--batch", action="store_true", help="let other jobs go ahead of this one")
 
 
+def announced_client() -> Client:
+    """For a command that starts a daemon if there is none."""
+    if not (client := Client()).is_running():
+        say("Starting a daemon. `punchin stop` ends it.")
+    return client
+
+
 def run_command(request: Request, args: argparse.Namespace, told: Sequence[str] = ()) -> int:
     """For a command that has the delivery options."""
-    from ...sessions.edits import check_files
-    from ...sessions.stores import Stores
     from ..running import run_request
 
     home, priority = Home.find(), "batch" if args.batch else "interactive"
-    # What can be refused without loading a model is refused at once.
-    check_files(validated(request), Stores(home.takes))
+    validated(request)
     if not args.no_wait:
         return report_job(run_request(request, home, priority, told), args.json)
-    client = Client(home)
-    if not client.is_running():
-        say("Starting a daemon to hold the job. `punchin stop` ends it.")
-    job = client.submit(request, priority)
+    job = announced_client().submit(request, priority)
     print_json(job) if args.json else print(job.id)
     return 0

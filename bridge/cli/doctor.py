@@ -5,7 +5,7 @@ import shutil
 import socket
 from collections.abc import Callable
 
-from ...model.catalog import CORE_PARTS, find_model
+from ...model.catalog import USUAL_PARTS
 from ...model.errors import ModelError
 from ...sessions.errors import SessionError
 from ..client import Client
@@ -33,13 +33,13 @@ def _memory(config: Config, home: Home) -> str:
     import torch
 
     from ...model.device import pick_device
-    from ..admission import model_location
+    from ..admission import model_files
 
     kind, memory = pick_device(config.device or "auto").type, psutil.virtual_memory()
     free, total = torch.cuda.mem_get_info() if kind == "cuda" else (memory.available, memory.total)
     found = f"{free / _GB:.1f} of {total / _GB:.1f} GB free{' on the card' * (kind == 'cuda')}"
     is_loaded = live_address(home) and Client(home).status().worker_pid
-    is_small = find_model(model_location(config.model, config, home), home.models).is_sketch
+    is_small = model_files(None, config, home).is_sketch
     if free < _NEEDED_GB[kind] * _GB and not (is_loaded or is_small):
         raise BridgeError(f"{found}, and the model needs about {_NEEDED_GB[kind]}. Close other programs.")
     return found
@@ -53,9 +53,9 @@ def _disk(config: Config, home: Home) -> str:
 
 
 def _model(config: Config, home: Home) -> str:
-    from ..admission import model_location
+    from ..admission import model_files
 
-    find_model(model_location(config.model, config, home), home.models).require([*CORE_PARTS, "style"])
+    model_files(None, config, home).require(USUAL_PARTS)
     return f"{config.model} is here"
 
 

@@ -5,25 +5,25 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...model.catalog import find_model
 from ..client import Client
 from ..config import read_config
 from ..display import describe_time, progress_bar
 from ..home import Home
 from ..launch import start_daemon
 from ..protocol import Address, Job
+from .delivery import announced_client
 from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
 from .output import print_json, print_table, report_job, say
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from ..admission import model_location
+    from ..admission import model_files
     from ..daemon import serve
 
     home = Home.find()
     names = ("model", "device", "precision", "idle_minutes", "osc_port")
     config = replace(read_config(home), **{n: vars(args)[n] for n in names if vars(args)[n] is not None})
-    find_model(model_location(config.model, config, home), home.models)
+    model_files(None, config, home)
 
     def announce(address: Address) -> None:
         say(f"Serving {config.model} on {address.endpoint}, OSC port {address.osc_port} and {home.mailbox}")
@@ -77,18 +77,18 @@ def _status(args: argparse.Namespace) -> None:
 
 
 def _jobs(args: argparse.Namespace) -> None:
-    jobs = Client().jobs(args.limit)
+    jobs = announced_client().jobs(args.limit)
     print_json(jobs) if args.json else _print_jobs(jobs[::-1])
 
 
 def _wait(args: argparse.Namespace) -> int:
     with progress_bar() as show:
-        show(job := Client().wait(args.id, show, timeout_s=args.timeout))
+        show(job := announced_client().wait(args.id, show, timeout_s=args.timeout))
     return report_job(job, args.json)
 
 
 def _cancel(args: argparse.Namespace) -> None:
-    client = Client()
+    client = announced_client()
     job = client.wait(client.cancel(args.id).id)
     if args.json:
         print_json(job)

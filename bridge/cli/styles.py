@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, find_model
+from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, USUAL_PARTS
 from ...sessions.errors import SessionError
 from ...sessions.request import Request, Span, Style
 from ...sessions.saved_styles import SavedStyles, StoredStyle
@@ -77,7 +77,7 @@ def _from_take(name: str, id_or_file: str, home: Home) -> StoredStyle:
 
 def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -> StoredStyle:
     from ...sessions.style_text import parse_style
-    from ..admission import model_location
+    from ..admission import model_files
 
     styles, config = [parse_style(text, _RATE_HZ) for text in typed], read_config(home)
     if not any(style.strength for style in styles):
@@ -85,7 +85,7 @@ def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -
     # As a request, so that it is held to a request's limits.
     request = validated(Request([Span(0, _RATE_HZ)], _RATE_HZ, styles=styles))
     model_name = model_name or config.model
-    files = find_model(model_location(model_name, config, home), home.models)
+    files = model_files(model_name, config, home)
 
     import torch
 
@@ -98,7 +98,7 @@ def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -
 
     with TemporaryDirectory() as scratch, closing(Effects(home)) as effects:
         request = effects.play_midi(request, Path(scratch), lambda: None)
-        if missing := files.missing([*CORE_PARTS, "style"] if needs_encoder(request) else CORE_PARTS):
+        if missing := files.missing(USUAL_PARTS if needs_encoder(request) else CORE_PARTS):
             download(missing, files.downloads, say)
         model = load_model(files, torch.device("cpu"), torch.float32)
         reader = StyleReader(model, ArrayCache(home.cache, config.cache_mb * 1_000_000), _RATE_HZ)

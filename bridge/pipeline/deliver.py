@@ -56,6 +56,7 @@ def store_take(take_id: str, job_id: str, made: Made, plan: Plan, asked: Request
                 request, settings=replace(request.settings, seed=made.seed, steps=plan.steps, takes=1)
             ),
             codec_id=plan.model.codec_id,
+            ancestor_ids=sorted({each.take.id for each in plan.ancestors}),
         )
         frames = np.flatnonzero(score.take_gains)
         store.add(

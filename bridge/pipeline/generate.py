@@ -88,7 +88,7 @@ def _fill_windows(
 
 
 def generate(
-    plan: Plan, indexes: range, cache: ArrayCache, effects: Effects, progress: Progress
+    plan: Plan, indexes: list[int], cache: ArrayCache, effects: Effects, progress: Progress
 ) -> Iterator[Made]:
     """Those of the job's takes, counted from 0. They are sampled together, then finished one by one."""
     request, layout, model = plan.request, plan.layout, plan.model

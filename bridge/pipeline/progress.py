@@ -1,7 +1,7 @@
 """Keep a job's public state up to date as it runs."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal
 
 from ...sessions.take import Take
@@ -33,7 +33,7 @@ class Progress:
     def note(self, notes: list[str]) -> None:
         self.job.notes = list(dict.fromkeys([*self.job.notes, *notes]))
 
-    def deliver(self, takes: list[Take]) -> None:
+    def deliver(self, takes: Collection[Take]) -> None:
         self.job.set_takes([take.info for take in takes])
         self.note([note for take in takes for note in take.notes])
 

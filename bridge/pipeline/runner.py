@@ -13,7 +13,7 @@ import torch
 from msgspec.structs import replace
 
 from ...model import switches
-from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, find_model
+from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, USUAL_PARTS, find_model
 from ...model.device import describe, pick_device, pick_dtype
 from ...model.errors import MissingParts, ModelError, is_out_of_memory
 from ...model.song_model import SongModel, load_model
@@ -74,7 +74,7 @@ class Pipeline:
     def model(self, settings: Settings, needs_style_encoder: bool = False) -> SongModel:
         files = find_model(settings.model or DEFAULT_MODEL, self._home.models)
         device = pick_device(settings.device or "auto")
-        files.require([*CORE_PARTS, "style"] if needs_style_encoder else CORE_PARTS)
+        files.require(USUAL_PARTS if needs_style_encoder else CORE_PARTS)
         dtype = pick_dtype(settings.precision or "auto", device, files.is_large)
         if self._model is None or not self._model.is_loaded_as(files, device, dtype):
             self._unload()
@@ -117,7 +117,7 @@ class Pipeline:
         asked = replace(asked, series=asked.series or job.id)
         progress.stage("loading")
         store = stores.of(asked.project)
-        takes = store.list(job.id)[::-1]
+        takes = {take.id: take for take in reversed(store.list(job.id))}
         check_files(asked, stores)
         stores.remember(store)
         model = self.model(asked.settings, needs_encoder(asked))
@@ -125,31 +125,31 @@ class Pipeline:
         self._effects.prepare(asked, progress.report)
         played = self._effects.play_midi(asked, scratch, progress.report)
         plan = prepare(played, model, self._home, self._cache, len(takes), progress)
-        ids, outputs = take_ids(job, asked), output_paths(asked)
+        ids = take_ids(job, asked)
+        outputs = dict(zip(ids, output_paths(asked), strict=False))
 
         def deliver() -> None:
-            progress.deliver(takes)  # they are safe, even if their songs cannot be written
-            for index, path in enumerate(outputs[: len(takes)]):
-                if not takes[index].output:
-                    check_files(asked, stores)  # again, since sampling may have taken long
-                    takes[index] = write_song(takes[index], path, store)
-                    progress.deliver(takes)
+            progress.deliver(takes.values())  # they are safe, even if their songs cannot be written
+            for take in [take for take in takes.values() if outputs and not take.output]:
+                check_files(asked, stores)  # again, since sampling may have taken long
+                takes[take.id] = write_song(take, outputs[take.id], store)
+                progress.deliver(takes.values())
 
         deliver()
-        while len(takes) < len(ids):
+        while missing := [index for index, take_id in enumerate(ids) if take_id not in takes]:
             if job.stage == "finishing":
                 progress.stage(BETWEEN_TAKES)
             # The first runs alone, so that there is something to hear soon.
-            count = model.takes_at_once(plan.layout.windows[0].frames) if takes else 1
-            for made in generate(
-                plan, range(len(ids))[len(takes) :][:count], self._cache, self._effects, progress
+            batch = missing[: model.takes_at_once(plan.layout.windows[0].frames) if takes else 1]
+            for index, made in zip(
+                batch, generate(plan, batch, self._cache, self._effects, progress), strict=True
             ):
                 progress.report()  # the last chance to cancel
-                takes.append(store_take(ids[len(takes)], job.id, made, plan, asked, store))
+                takes[ids[index]] = store_take(ids[index], job.id, made, plan, asked, store)
                 deliver()
         if len(takes) > 1:
             progress.stage("ranking")
-            takes = rank_takes(takes, model, store, self._cache, progress.report)
-            for take in takes:
+            ranked = rank_takes(list(takes.values()), model, store, self._cache, progress.report)
+            for take in ranked:
                 store.update(take)
-            progress.deliver(takes)
+            progress.deliver(ranked)

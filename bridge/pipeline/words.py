@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...model.catalog import find_model
 from ...model.spec import ModelSpec
 from ...sessions.errors import SessionError
 from ...sessions.lineage import starts_in_a_span
@@ -18,7 +17,7 @@ from ...sessions.lyrics.syllables import join_syllables
 from ...sessions.lyrics.timing import BRISK, Size, timed_rows
 from ...sessions.request import MAX_LINES, Line, Request, Verse
 from ...sessions.tempo import TempoMap
-from ..admission import model_location
+from ..admission import model_files
 from ..config import read_config
 from ..home import Home
 from .fit import Fit, as_rows, fit_row, fit_rows, reach_s
@@ -31,7 +30,7 @@ _SAME_PLACE_S = 0.25
 def model_spec(name: str | None, home: Home) -> ModelSpec:
     """None is the default model."""
     config = read_config(home)
-    return find_model(model_location(name or config.model, config, home), home.models).spec
+    return model_files(name, config, home).spec
 
 
 def request_tempo(request: Request) -> TempoMap | None:

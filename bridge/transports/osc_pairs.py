@@ -33,7 +33,7 @@ def _pairs(value: Any, name: str) -> Iterator[tuple[str, Value]]:
 def to_parts(message: Reply | Event) -> tuple[str, list[list[Value]]]:
     """The message's type, and the arguments of each datagram."""
     fields = msgspec.to_builtins(message)
-    kind, request_id = fields.pop("type"), fields.pop("request_id")
+    kind, request_id = fields.pop("type"), fields.pop("request_id", "")
     parts: list[list[Value]] = [[]]
     size = 0
     for pair in _pairs(fields, ""):
