@@ -2,11 +2,13 @@
 
 import os
 import subprocess
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from xml.etree import ElementTree
 
 from helpers import PUNCHIN, program, running, wait_until
+from lupa.lua53 import LuaRuntime
 
 NEW_SESSION = """
 assert(create_session(arg[1], "song", 48000))
@@ -45,12 +47,26 @@ SLOTS = ["new take", "choose", "another take", "next take", "keep", "cancel"]
 TIMER_SIGNAL = f"{1 << 47:b}"  # LuaTimerDS
 
 
+def bound(folder):
+    """The names in Ardour's slots and of its hooks, once it has run the saved state."""
+    root, lua = ElementTree.parse(folder / "ui_scripts").getroot(), LuaRuntime()
+    lua.execute(b64decode(root.find("ActionScript").text))
+    slots = {slot: script.n for slot, script in lua.globals().scripts.items()}
+    return slots, [hook.get("name") for hook in root.find("ActionHooks")]
+
+
+def _hook(number, name, code):
+    state = b64encode(f"s = {{n='{name}', s='', a={{}}, f=[==[{code}]==]}}".encode()).decode()
+    attributes = f'lua="Lua 5.3" id="{number}" name="{name}" signals="{TIMER_SIGNAL}"'
+    return f"<LuaCallback {attributes}>{state}</LuaCallback>"
+
+
 def _configure(folder):
-    hands = b64encode(f"s = {{n='hands', s='', a={{}}, f=[==[{HANDS}]==]}}".encode()).decode()
+    # Ardour drops a hook that raises, and then saves all of its bindings in its own form.
+    hooks = _hook(900001, "hands", HANDS) + _hook(900002, "raises", "return function() error() end")
     (folder / "ui_scripts").write_text(
         f'<UIScripts><ActionScript lua="Lua 5.3">{b64encode(b"scripts = {} ").decode()}</ActionScript>'
-        f'<ActionHooks><LuaCallback lua="Lua 5.3" id="900001" name="hands" signals="{TIMER_SIGNAL}">{hands}'
-        "</LuaCallback></ActionHooks></UIScripts>"
+        f"<ActionHooks>{hooks}</ActionHooks></UIScripts>"
     )
     (folder / ".a7").touch()
     (folder / "instant.xml").write_text("<instant><no-memory-warning/></instant>")
@@ -97,9 +113,9 @@ class Ardour:
             pressed.result()
 
 
-@contextmanager
-def open_ardour(folder, home):
-    headless, xvfb = program("ardour7-lua", "ardour"), program("Xvfb", "xvfb")
+def set_up(folder, home):
+    """Makes a session and settings with Punchin installed, and returns the environment that uses them."""
+    headless = program("ardour7-lua", "ardour")
     (folder / "config/ardour7").mkdir(parents=True)
     environment = os.environ | {
         "HOME": str(folder),
@@ -114,6 +130,12 @@ def open_ardour(folder, home):
     _configure(folder / "config/ardour7")
     for command in ([headless, folder / "new.lua", folder / "song"], [PUNCHIN, "install", "ardour"]):
         subprocess.run(command, env=environment, check=True, capture_output=True)
+    return environment
+
+
+@contextmanager
+def open_ardour(folder, environment):
+    xvfb = program("Xvfb", "xvfb")
     with ExitStack() as stack:
         options = ["-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
         screen = stack.enter_context(running(xvfb, *options, stdout=subprocess.PIPE, text=True))

@@ -1,15 +1,28 @@
 """Takes, as the tests of the DAW scripts need them."""
 
+import numpy as np
 from helpers import read, write_song
 
 from punchin.sessions.request import Piece
 from punchin.sessions.take import TakeInfo
+
+FADE_SAMPLES = 192
 
 
 def audio_of(take):
     """What the timeline should play: the first piece, without its handles."""
     piece = take.pieces[0]
     return read(piece.path)[piece.offset :][: piece.length]
+
+
+def assert_heard(found, expected, cuts=()):
+    """The same, but for a fade to silence on each side of each of these positions."""
+    is_plain = np.ones(len(expected), bool)
+    for cut in cuts:
+        is_plain[max(0, cut - FADE_SAMPLES) : cut + FADE_SAMPLES] = False
+        edge, near = (slice(max(0, cut - reach), cut + reach) for reach in (1, FADE_SAMPLES))
+        assert np.abs(found[edge]).max() <= 0.05 * np.abs(expected[near]).max(), f"a click at {cut}"
+    np.testing.assert_allclose(found[is_plain], expected[is_plain], atol=1e-6)
 
 
 def take_with_stems(folder, position):

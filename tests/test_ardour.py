@@ -6,8 +6,8 @@ import mido
 import msgspec
 import numpy as np
 import pytest
-from ardour_rig import open_ardour
-from daw_takes import audio_of, take_with_stems
+from ardour_rig import bound, open_ardour, set_up
+from daw_takes import assert_heard, audio_of, take_with_stems
 from helpers import read, wait_until, write_song
 
 from punchin.bridge import Client
@@ -96,6 +96,12 @@ class Studio:
         code = BOUNCE.replace("FROM", str(start)).replace("TO", str(end)).replace("TRACK", track)
         return read(self.ardour.lua(code))[:, 0]
 
+    def assert_plays(self, take, track="Song"):
+        """Of a take with both of its handles."""
+        (piece,) = take.pieces
+        heard = self.heard(piece.position, piece.position + piece.length, track)
+        assert_heard(heard, audio_of(take)[:, 0], [0, piece.length])
+
     def takes(self):
         return Stores(self.home.takes).of(self.folder / "daw/song").list()[::-1]
 
@@ -135,7 +141,7 @@ def studio(tmp_path_factory):
     home.make_private()
     home.config_file.write_text('model = "sketch"\ndevice = "cpu"\nosc_port = 0')
     try:
-        with open_ardour(folder / "daw", home) as ardour:
+        with open_ardour(folder / "daw", set_up(folder / "daw", home)) as ardour:
             studio = Studio(ardour, home, folder)
             trimmed = "region:trim_front(Temporal.timepos_t(24000))"
             studio.add(
@@ -163,6 +169,8 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
         take = studio.takes()[-1]
         assert studio.regions()[-1] == (start, end - start, f"Punchin {take.id} seed {take.seed}")
         expected[start:end] = audio_of(take)[:, 0]
+        if action == 2:
+            assert_heard(studio.heard(0, end), expected[:end], [start, end])
 
     takes = studio.takes()
     first = takes[0].request
@@ -176,9 +184,10 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
         (takes[0].id, True),
         (takes[0].id, True),
     ]
-    np.testing.assert_allclose(studio.heard(0, spans[1][1]), expected, atol=1e-6)
+    cuts = [spans[0][0], spans[1][1]]
+    assert_heard(studio.heard(0, spans[1][1]), expected, cuts)
     studio.ardour.lua("Editor:undo(5) Editor:redo(5)")
-    np.testing.assert_allclose(studio.heard(0, spans[1][1]), expected, atol=1e-6)
+    assert_heard(studio.heard(0, spans[1][1]), expected, cuts)
     for count in (2, 1, 0):
         studio.ardour.lua("Editor:undo(1)")
         assert len(studio.regions()) == count
@@ -196,13 +205,14 @@ def test_takes_are_layers_to_step_through_and_one_is_kept(studio):
     studio.settle()
     first, second = studio.takes()[-2:]
     for take in (first, second, first):
-        np.testing.assert_allclose(studio.heard(start, end), audio_of(take)[:, 0], atol=1e-6)
+        studio.assert_plays(take)
         studio.run("next take")
     studio.run("keep")
     assert [take.verdict for take in studio.takes()[-2:]] == ["passed", "kept"]
-    studio.choose(5, 1)
+    studio.choose(6, 1)
     studio.settle()
-    np.testing.assert_allclose(studio.heard(start, end), audio_of(studio.takes()[-1])[:, 0], atol=1e-6)
+    studio.assert_plays(studio.takes()[-1])
+    assert studio.takes()[-1].seed == second.seed
     assert sorted(region[:2] for region in studio.regions()) == [(start, end - start)] * 3 + [(900000, 48000)]
     assert studio.ardour.lua("return ARDOUR.config():get_edit_mode() == ARDOUR.EditMode.Ripple") == "true"
     studio.ardour.lua("ARDOUR.config():set_edit_mode(ARDOUR.EditMode.Slide)")
@@ -227,7 +237,7 @@ def test_envelopes_midi_and_meters_are_sent_as_heard(studio):
     studio.aim(bar, bar + 48000, "Spare")
     reader = """
         local daw = module("read_session", module("read_region"))
-        local read = module("request", daw, module("roles", daw), module("grid", daw))
+        local read = module("request", daw, module("roles", daw, module("takes")), module("grid", daw))
         return module("json").encode((read("any", { style = "", takes = 1 })))"""
     request = msgspec.json.decode(studio.ardour.lua(MODULE + reader), type=Request)
     studio.ardour.lua("Editor:get_selection():clear()")
@@ -242,11 +252,11 @@ def test_envelopes_midi_and_meters_are_sent_as_heard(studio):
 def test_a_take_is_held_back_after_a_change_of_tempo_and_fetched_to_its_bar(studio):
     before = studio.regions("Spare")
     studio.aim(115200, 172800, "Spare")
-    studio.choose(9, 1)
+    studio.choose(10, 1)
     studio.ardour.lua('Editor:access_action("LuaAction", "script-1")' + TEMPO)
     studio.ardour.answer(DISMISS)
     assert len(studio.regions("Spare")) == len(before)
-    studio.choose(8, 1)
+    studio.choose(9, 1)
     studio.settle()
     assert (96000, 57600) in [region[:2] for region in studio.regions("Spare")]
 
@@ -255,7 +265,7 @@ def test_handles_are_trimmed_off_and_stems_lie_under_their_take(studio):
     take, start = take_with_stems(studio.folder, 2400000), 2400000
     studio.ardour.lua(f"""{MODULE}
         local daw = module("read_session", module("read_region"))
-        daw.place = module("place_take")
+        daw.place = module("place_take", module("takes"), module("read_region"))
         local where = {{ track_id = Session:route_by_name("Spare"):to_stateful():id():to_s() }}
         local take = module("json").decode([[{msgspec.json.encode(take).decode()}]])
         module("deliver", daw, {{ post = function() end }})(take, where, true)""")
@@ -265,4 +275,14 @@ def test_handles_are_trimmed_off_and_stems_lie_under_their_take(studio):
     name = f"Punchin {take.id} seed 7"
     assert session_end == str(start + 48000)
     assert layers == [(start, 48000, name + suffix) for suffix in (" backing", " voice", "")]
-    np.testing.assert_allclose(studio.heard(start, start + 48000, "Spare"), audio_of(take)[:, 0], atol=1e-6)
+    studio.assert_plays(take, "Spare")
+
+
+def test_bindings_that_ardour_has_saved_are_not_doubled_and_can_be_undone(studio, punchin):
+    folder = studio.folder / "daw/config/ardour7"
+    slots, hooks = bound(folder)
+    assert len(slots) == 6 and sorted(hooks) == ["Punchin: place takes", "hands"]
+    punchin("install ardour --folder", [folder])
+    assert bound(folder) == (slots, hooks)
+    punchin("install ardour --undo --folder", [folder])
+    assert bound(folder) == ({}, ["hands"])

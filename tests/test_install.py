@@ -2,17 +2,16 @@
 
 import json
 import sys
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from lupa.lua53 import LuaRuntime
+from ardour_rig import bound
 
 from punchin.bridge.home import Home
 from punchin.bridge.installs import Installed, installed_scripts
 
-USERS_SLOT = "scripts = {} scripts[1] = { n = 'Mine', s = '-- mine' } "
+USERS_SLOT = """scripts = {} scripts[1] = { n = 'Mine', s = 'name = "Punchin: my own"' } """
 USUAL = {
     ("ardour", "linux"): ".config/ardour8",
     ("ardour", "darwin"): "Library/Preferences/Ardour9",
@@ -49,14 +48,6 @@ def save_bindings(folder, state):
     actions = f"<ActionScript>{b64encode(state.encode()).decode()}</ActionScript>"
     hooks = '<ActionHooks><LuaCallback name="Mine">cyA9IHt9</LuaCallback></ActionHooks>'
     (folder / "ui_scripts").write_text(f"<UIScripts>{actions}{hooks}</UIScripts>")
-
-
-def bound(folder):
-    """The names in Ardour's slots and of its hooks, once it has run the saved state."""
-    root, lua = ElementTree.parse(folder / "ui_scripts").getroot(), LuaRuntime()
-    lua.execute(b64decode(root.find("ActionScript").text).decode())
-    slots = {slot: script.n for slot, script in lua.globals().scripts.items()}
-    return slots, [hook.get("name") for hook in root.find("ActionHooks")]
 
 
 @pytest.mark.parametrize(("daw", "platform"), USUAL)
@@ -110,7 +101,7 @@ def test_the_first_release_is_upgraded(punchin, home, ardour):
     for name in ("main.lua", "mailbox_path.lua"):
         (ardour / "punchin" / name).write_text("old")
     assert not installed_scripts(home)[0].is_current
-    assert "Script Manager" in punchin("install ardour").out
+    assert "New Hook" in punchin("install ardour").out
     assert installed_scripts(home)[0].is_current
     assert not (ardour / "punchin/mailbox_path.lua").exists()
 
@@ -118,7 +109,7 @@ def test_the_first_release_is_upgraded(punchin, home, ardour):
 def test_ardours_free_slots_are_bound_once(punchin, ardour):
     save_bindings(ardour, USERS_SLOT)
     for _ in range(2):
-        assert "Script Manager" not in punchin("install ardour").out
+        assert "New Hook" not in punchin("install ardour").out
     slots, hooks = bound(ardour)
     assert (slots[1], slots[2]) == ("Mine", "Punchin: new take")
     assert len(set(slots.values())) == len(slots)
@@ -138,7 +129,7 @@ def test_an_action_that_the_user_bound_keeps_its_slot_until_undo(punchin, ardour
 
 def test_bindings_in_an_unknown_form_are_left_alone(punchin, ardour):
     (ardour / "ui_scripts").write_text("<UIScripts>")
-    assert "Script Manager" in punchin("install ardour").out
+    assert "New Hook" in punchin("install ardour").out
     assert (ardour / "ui_scripts").read_text() == "<UIScripts>"
 
 

@@ -178,7 +178,8 @@ def test_render_continue_inpaint_and_undo(install, daemon, saved, has_lanes):
 @versions
 def test_another_take_and_keep(install, daemon, has_lanes):
     me = install(daemon, has_lanes=has_lanes)
-    assert "and 1 more" in me.do(f"Render takes=2, rate=48000, {QUICK}")
+    assert "best first" in me.do(f"Render takes=2, rate=48000, {QUICK}", "and 1 more")
+    assert [me.record(clip).rank for clip in me.takes()] == [1, 2]
     me.do("Another take amount: 1,0; takes=1")
     takes = me.takes()
     assert len({clip.name for clip in takes}) == len({me.record(clip).seed for clip in takes}) == 3
@@ -192,6 +193,15 @@ def test_another_take_and_keep(install, daemon, has_lanes):
     assert me.audible() == [takes[1].name]
     me.live.undo()
     assert me.audible() == [takes[0].name]
+
+
+def test_a_draft_is_finished_from_its_seed(install, daemon):
+    me = install(daemon)
+    me.do(f"Render quality=draft, rate=48000, {QUICK}")
+    me.do("Finish draft steps=3")
+    draft, finished = (me.record(clip) for clip in me.takes())
+    assert (finished.seed, finished.request.settings.quality) == (draft.seed, "standard")
+    me.assert_exact(me.takes()[1], 0, RATE_HZ)
 
 
 @versions
@@ -273,7 +283,7 @@ def test_handles_are_trimmed_and_stems_get_tracks(has_lanes):
 
 def test_the_band_and_a_warped_reference_steer_the_take(install, daemon):
     me, path = install(daemon), write_song(Path("band.wav").absolute(), 3, RATE_HZ)
-    me.brace(4, 6)
+    me.brace(7, 9)
     heard = []
     for name in ("Unused", "Style", "Drums"):
         warp = {"warping": True, "markers": [(0, 0), (2, 1), (4, 2.5), (5, 3)], "loop_end": 4.0}
@@ -287,10 +297,19 @@ def test_the_band_and_a_warped_reference_steer_the_take(install, daemon):
 
 def test_midi_notes_act_and_cancel_stops_the_job(install, daemon):
     me = install(daemon)
-    names = [slot.clip.name for slot in me.buttons.clip_slots[:7]]
-    assert names == ["Render", "Continue", "Inpaint", "Another take", "Keep", "Cancel", "Fetch"]
+    names = [slot.clip.name for slot in me.buttons.clip_slots]
+    assert names == [
+        "Render",
+        "Continue",
+        "Inpaint",
+        "Another take",
+        "Keep",
+        "Cancel",
+        "Fetch",
+        "Finish draft",
+    ]
     me.surface.build_midi_map(1)
-    assert me.live.forwarded == {(15, note) for note in range(60, 67)}
+    assert me.live.forwarded == {(15, note) for note in range(60, 68)}
     me.buttons.clip_slots[0].clip._.name = "Render steps=1000, takes=16"
     for message in ((0x9F, 60, 100), (0x9F, 60, 0), (0x8F, 60, 64)):
         me.surface.receive_midi(message)

@@ -7,7 +7,7 @@ import signal
 import msgspec
 import numpy as np
 import pytest
-from daw_takes import audio_of, take_with_stems
+from daw_takes import assert_heard, audio_of, take_with_stems
 from helpers import write_song
 from reaper_double import Reaper
 from reaper_project import Project
@@ -34,6 +34,7 @@ def choose(reaper, options="", takes="1"):
     panel = reaper.run("panel")
     reaper.click(panel, "Options", f"steps=2, conform=no, {options}")
     reaper.click(panel, "Takes", takes)
+    reaper.click(panel, "Quality", "draft")
     panel.close()
     assert reaper.finish() == ""
 
@@ -67,7 +68,11 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(reaper, daemon, tm
         take = stored(reaper, daemon)[-1]
         assert take.placed and take.request.spans == [Span(start, end)]
         expected[start:end] = audio_of(take)
-        np.testing.assert_allclose(song(reaper).heard(len(expected), RATE), expected, atol=1e-9)
+        assert_heard(
+            song(reaper).heard(len(expected), RATE),
+            expected,
+            [223457, np.flatnonzero(expected[:, 0])[-1] + 1],
+        )
 
     first, second, third = stored(reaper, daemon)
     assert (first.request.rate_hz, first.pieces[0].offset) == (RATE, 115200)
@@ -86,9 +91,12 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(reaper, daemon, tm
 def test_takes_are_alternatives_beside_the_original_and_one_is_kept(reaper, daemon, tmp_path):
     song(reaper).add(0, 3, write_song(tmp_path / "song.wav", 3, RATE), D_VOL=0.5)
     expected = song(reaper).heard(3 * RATE, RATE)
-    choose(reaper, takes="2")
+    choose(reaper, "lufs=0", takes="2")
     assert reaper.finish("inpaint") == ""
     item, takes = song(reaper).items[1], stored(reaper, daemon)
+    best, worst = sorted(takes, key=lambda take: take.rank)
+    assert f"Best first: seeds {best.seed}, {worst.seed}." in reaper.status[-1]
+    assert takes[0].notes and all(note in reaper.status[-1] for take in takes for note in take.notes)
     assert [take.name for take in item.takes] == ["at 0", *(f"Punchin {t.id} seed {t.seed}" for t in takes)]
     for take in (*takes, takes[0]):
         expected[RATE : 2 * RATE] = audio_of(take)
@@ -98,15 +106,28 @@ def test_takes_are_alternatives_beside_the_original_and_one_is_kept(reaper, daem
     assert [take.verdict for take in stored(reaper, daemon)] == ["passed", "kept"]
 
 
-def test_another_take_follows_a_take_that_was_moved(reaper, daemon):
+def test_another_take_or_a_finished_draft_follows_a_take_that_was_moved(reaper, daemon):
     assert "no take" in reaper.finish("another take")
     reaper.finish("render")
     (item,) = song(reaper).items
     item.values["D_POSITION"], item.is_selected = 5.0, True
     assert reaper.finish("another take") == ""
-    first, second = stored(reaper, daemon)
-    assert song(reaper).items == [item] and len(item.takes) == 2 and first.seed != second.seed
-    assert np.array_equal(song(reaper).heard(6 * RATE, RATE)[5 * RATE :], audio_of(second))
+    assert reaper.finish("finish draft") == ""
+    first, second, finished = stored(reaper, daemon)
+    assert (
+        song(reaper).items == [item] and len(item.takes) == 3 and first.seed != second.seed == finished.seed
+    )
+    assert [take.request.settings.quality for take in (second, finished)] == ["draft", "standard"]
+    assert_heard(song(reaper).heard(6 * RATE, RATE)[5 * RATE :], audio_of(finished), [0, RATE])
+
+
+def test_a_cut_edge_fades_and_a_seam_does_not(reaper, daemon, tmp_path):
+    song(reaper).add(0, 3, write_song(tmp_path / "song.wav", 3, RATE))
+    expected = song(reaper).heard(3 * RATE, RATE)
+    for action, cuts in (("inpaint", []), ("render", [RATE, 2 * RATE]), ("inpaint", [])):
+        assert reaper.finish(action) == ""
+        expected[RATE : 2 * RATE] = audio_of(stored(reaper, daemon)[-1])
+        assert_heard(song(reaper).heard(3 * RATE, RATE), expected, cuts)
 
 
 def test_a_take_goes_to_the_lane_that_plays(reaper, tmp_path):
@@ -167,6 +188,7 @@ def test_a_take_whose_track_is_gone_can_be_fetched(reaper, daemon, is_forgotten)
             path.unlink()
     reaper.project.rate_hz = None
     for _ in range(2):
+        reaper.run("fetch takes")  # pressed twice
         assert reaper.finish("fetch takes") == ""
         (item,) = song(reaper).items
         assert (item.values["D_POSITION"], item.values["D_LENGTH"], len(item.takes)) == (1, 1, 1)
@@ -242,5 +264,5 @@ def test_handles_are_trimmed_off_and_stems_are_further_takes(tmp_path, home):
         " voice",
         " backing",
     ]
-    assert np.array_equal(song(reaper).heard(2 * RATE, RATE)[RATE:], audio_of(take))
+    assert_heard(song(reaper).heard(2 * RATE, RATE)[RATE:], audio_of(take), [0, RATE])
     assert len(reaper.project.history) == 1

@@ -194,7 +194,9 @@ values = st.recursive(
 )
 
 
+LUA_JSON = LuaRuntime().execute(packaged("lua", "json.lua")["json.lua"])
+
+
 @given(values)
 def test_json_passes_through_lua_unchanged(value):
-    module = LuaRuntime().execute(packaged("lua", "json.lua")["json.lua"])
-    assert json.loads(module.encode(module.decode(json.dumps(value, ensure_ascii=False)))) == value
+    assert json.loads(LUA_JSON.encode(LUA_JSON.decode(json.dumps(value, ensure_ascii=False)))) == value

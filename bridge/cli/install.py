@@ -27,7 +27,8 @@ def _install(args: argparse.Namespace) -> None:
         folders = folders or installs.folders_with_scripts(args.daw, home)
         for folder in folders:
             installs.uninstall(args.daw, folder)
-        lines = [f"Removed from {folder}." for folder in folders] or ["There was nothing to remove."]
+        lines = [f"Removed from {folder}. Restart the DAW if it is open." for folder in folders]
+        lines = lines or ["There was nothing to remove."]
     else:
         found = [*installs.usual_folders(args.daw), *installs.folders_with_scripts(args.daw, home)]
         folders = folders or list(dict.fromkeys(found))

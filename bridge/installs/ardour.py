@@ -36,11 +36,12 @@ _FILL_SLOT = """do local new, is_bound = {script}, false
 for _, old in pairs(scripts) do is_bound = is_bound or old.s:find('"' .. new.n .. '"', 1, true) end
 for slot = 1, 32 do if not is_bound and not scripts[slot] then scripts[slot], is_bound = new, true end end end
 """
-_EMPTY_SLOTS = b"""for slot, old in pairs(scripts) do
-if old.s:find('name = "Punchin: ', 1, true) then scripts[slot] = nil end end"""
+_EMPTY_SLOT = """for slot, old in pairs(scripts) do
+if old.s:find('"Punchin: {name}"', 1, true) then scripts[slot] = nil end end
+"""
 
-_BOUND = """Restart Ardour if it is open. The actions are under Edit > Lua Scripts, and can be given keys
-in Window > Keyboard Shortcuts."""
+_BOUND = """Restart Ardour if it is open, before you change anything in its Script Manager.
+The actions are under Edit > Lua Scripts, and can be given keys in Window > Keyboard Shortcuts."""
 _LEFT_TO_CLICK = f"""In Ardour, open Edit > Lua Scripts > Script Manager, and:
   1. under Action Scripts, give a slot to each "Punchin:" action that you want;
   2. under Action Hooks, press New Hook and choose "{_HOOK}"."""
@@ -76,8 +77,8 @@ def _read_bindings(folder: Path) -> tuple[Element, Element, Element] | None:
     return root, actions, hooks
 
 
-def _append(actions: Element, statement: bytes) -> None:
-    actions.text = b64encode(_state(actions) + _MARK + statement).decode()
+def _append(actions: Element, statements: str) -> None:
+    actions.text = b64encode(_state(actions) + _MARK + statements.encode()).decode()
 
 
 def _own(hooks: Element) -> list[Element]:
@@ -121,7 +122,7 @@ class Ardour(Daw):
             return _LEFT_TO_CLICK
         root, actions, hooks = bindings
         scripts = [_saved_script(f"Punchin: {_ACTIONS[f][0]}", text) for f, text in _action_sources().items()]
-        _append(actions, "".join(_FILL_SLOT.format(script=script) for script in scripts).encode())
+        _append(actions, "".join(_FILL_SLOT.format(script=script) for script in scripts))
         if not _own(hooks):
             signals = f"{_TIMER_SIGNALS[int(version[1])]:b}"
             hook = SubElement(hooks, "LuaCallback", lua="Lua 5.3", id=_HOOK_ID, name=_HOOK, signals=signals)
@@ -134,7 +135,7 @@ class Ardour(Daw):
         if bindings := _read_bindings(folder):
             root, actions, hooks = bindings
             if b"Punchin: " in _state(actions):  # Ardour has saved the slots since they were filled
-                _append(actions, _EMPTY_SLOTS)
+                _append(actions, "".join(_EMPTY_SLOT.format(name=name) for name, _ in _ACTIONS.values()))
             for hook in _own(hooks):
                 hooks.remove(hook)
             _write_bindings(folder, root)

@@ -17,6 +17,7 @@ _ACTIONS = {
     "continue": "Punchin continue.lua",
     "inpaint": "Punchin inpaint.lua",
     "another": "Punchin another take.lua",
+    "finish": "Punchin finish draft.lua",
     "next": "Punchin next take.lua",
     "keep": "Punchin keep.lua",
     "cancel": "Punchin cancel.lua",

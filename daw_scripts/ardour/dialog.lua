@@ -8,10 +8,11 @@ local ACTIONS = {
   ["3. Continue"] = "continue",
   ["4. Inpaint"] = "inpaint",
   ["5. Another take"] = "another",
-  ["6. Keep"] = "keep",
-  ["7. Cancel"] = "cancel",
-  ["8. Fetch takes"] = "fetch",
-  ["9. Only save these choices"] = "",
+  ["6. Finish draft"] = "finish",
+  ["7. Keep"] = "keep",
+  ["8. Cancel"] = "cancel",
+  ["9. Fetch takes"] = "fetch",
+  ["Only save these choices"] = "",
 }
 
 local chosen, qualities = punchin.choices.read(), {}

@@ -5,8 +5,9 @@ local function module(name, ...)
   return assert(loadfile(folder .. "/" .. name .. ".lua"))(...)
 end
 
-local daw = module("read_session", module("read_region"))
-daw.place, daw.next_take = module("place_take")
+local read_region = module("read_region")
+local daw = module("read_session", read_region)
+daw.place, daw.next_take = module("place_take", module("takes"), read_region)
 
 function daw.say(text)
   print("Punchin: " .. text)

@@ -1,4 +1,5 @@
 -- Takes are layers of their track: the top one is heard, and what was there before stays beneath.
+local takes, read_region = ...
 
 local function id_of(region)
   return region:to_stateful():id():to_s()
@@ -20,25 +21,37 @@ local function import(track, part)
   error("Ardour could not import the take. It is in " .. part.path, 0)
 end
 
--- A take's seams are already made, and Ardour's default fades would cut a notch into them.
--- Only beside a region that fades itself is a matching fade the lesser evil.
-local function set_fades(take, part, playlist)
-  local fade_in, fade_out = false, false
+local function unmuted(playlist)
+  local clips = {}
   for region in playlist:region_list():iter() do
-    local audio, start = region:to_audioregion(), region:position():samples()
-    fade_in = fade_in or (start + region:length():samples() == part.position and audio:fade_out_active())
-    fade_out = fade_out or (start == part.position + part.length and audio:fade_in_active())
+    if not region:muted() then clips[#clips + 1] = read_region(region) end
   end
-  take:set_fade_in_active(fade_in)
-  take:set_fade_out_active(fade_out)
+  return clips
 end
 
--- The unmuted regions on just the same stretch, from the lowest.
-local function alternatives(playlist, part)
+-- A cut edge would click with no fade, and a seam would dip with one. So an earlier take gives up its fade to a seam.
+-- The user's regions keep theirs, and beside one a matching fade is the lesser evil.
+local function set_fade(audio, part, side, clips)
+  local abutting, is_seam = takes.neighbours(part, side, clips)
+  local theirs, must_fade = takes.OPPOSITE[side], not is_seam
+  for _, clip in ipairs(is_seam and abutting or {}) do
+    local other = clip.region:to_audioregion()
+    if takes.id_of(clip.path) and not clip.long_fade(theirs) then
+      other["set_fade_" .. theirs .. "_active"](other, false)
+    end
+    must_fade = must_fade or other["fade_" .. theirs .. "_active"](other)
+  end
+  if not is_seam then
+    audio["set_fade_" .. side .. "_length"](audio, math.floor(takes.FADE_S * Session:nominal_sample_rate()))
+  end
+  audio["set_fade_" .. side .. "_active"](audio, must_fade)
+end
+
+-- The regions on just the same stretch, from the lowest.
+local function alternatives(clips, part)
   local regions = {}
-  for region in playlist:region_list():iter() do
-    local is_same = region:position():samples() == part.position and region:length():samples() == part.length
-    if is_same and not region:muted() then regions[#regions + 1] = region end
+  for _, clip in ipairs(clips) do
+    if clip.position == part.position and clip.length == part.length then regions[#regions + 1] = clip.region end
   end
   table.sort(regions, function(a, b) return a:layer() < b:layer() end)
   return regions
@@ -52,7 +65,8 @@ end
 -- `parts` are a take and its stems.
 local function place(track_id, parts, is_heard)
   local track = Session:route_by_id(PBD.ID(track_id)):to_track()
-  local on_top = not is_heard and table.remove(alternatives(track:playlist(), parts[1]))
+  local clips = unmuted(track:playlist())
+  local on_top = not is_heard and table.remove(alternatives(clips, parts[1]))
   local last_end = math.max(session_end(), parts[1].position + parts[1].length)
   for index = #parts, 1, -1 do -- the take last, so that it lies on its stems
     local part = parts[index]
@@ -60,7 +74,7 @@ local function place(track_id, parts, is_heard)
     region:set_name(part.name)
     region:set_length(Temporal.timecnt_t(part.length))
     region:set_start(Temporal.timepos_t(part.offset))
-    set_fades(region:to_audioregion(), part, track:playlist())
+    for _, side in ipairs(takes.SIDES) do set_fade(region:to_audioregion(), part, side, clips) end
   end
   if on_top then on_top:raise_to_top() end
   local new_end, range = session_end() -- which followed the file's end, before its handles were trimmed off
@@ -69,7 +83,7 @@ end
 
 -- Raises the lowest alternative, and returns its name. No undo step: undoing a raise does not restack a track.
 local function next_take(clip)
-  local lowest = alternatives(clip.region:playlist(), clip)[1]
+  local lowest = alternatives(unmuted(clip.region:playlist()), clip)[1]
   lowest:raise_to_top()
   return lowest:name()
 end

@@ -96,10 +96,12 @@ return function(region)
     offset = region:start():samples(),
     path = not file:isnil() and file:path() or nil,
     is_muted = region:muted(),
+    layer = region:layer(),
   }
   if region:to_audioregion():isnil() then
     function clip.notes() return read_notes(region, clip) end
   else
+    function clip.long_fade(side) return read_fade(region:to_audioregion(), side) end
     function clip.regions() return read_audio(region, clip) end
   end
   return clip

@@ -26,7 +26,7 @@ local function read_clips(track)
   for region in Editor:get_selection().regions:regionlist():iter() do is_selected[id_of(region)] = true end
   for region in track:playlist():region_list():iter() do
     local clip = read_region(region)
-    clip.is_selected, clip.layer = is_selected[id_of(region)], region:layer()
+    clip.is_selected = is_selected[id_of(region)]
     clips[#clips + 1] = clip
   end
   table.sort(clips, function(a, b) return a.layer < b.layer or a.layer == b.layer and a.position < b.position end)

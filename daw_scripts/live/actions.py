@@ -31,8 +31,15 @@ def _take_option(options: str, name: str) -> tuple[str | None, str]:
 
 
 class Actions:
-    def __init__(self, song: Song, link: Link, selection: Selection, show: Callable[[str], None]) -> None:
-        self._song, self._link, self._selection, self._show = song, link, selection, show
+    def __init__(
+        self,
+        song: Song,
+        link: Link,
+        selection: Selection,
+        show: Callable[[str], None],
+        tell: Callable[[str], None],
+    ) -> None:
+        self._song, self._link, self._selection, self._show, self._tell = song, link, selection, show, tell
         self._cancels = 0  # a job that sees this rise cancels itself
         self._running: list[dict[str, Any]] = []
         self._placed: set[str] = set()
@@ -47,7 +54,10 @@ class Actions:
         elif action == "fetch":
             yield from self._fetch()
         elif action == "another take":
-            yield from self._another(options)
+            amount, options = _take_option(options, "amount")
+            yield from self._remake(action, "vary", options=options, amount=amount or 1)
+        elif action == "finish draft":
+            yield from self._remake(action, "finish", options=options)
         else:
             yield from self._fill(action, options)
 
@@ -74,14 +84,13 @@ class Actions:
         # The times come as float32.
         return Clock(bpm if abs(made_bpm / bpm - 1) < 1e-6 else made_bpm, recalled["request"]["rate_hz"])
 
-    def _another(self, options: str) -> Iterator[None]:
+    def _remake(self, action: str, kind: str, **fields: Any) -> Iterator[None]:
         target, _, take_id = self._selection.take()
-        amount, options = _take_option(options, "amount")
         clock = yield from self._clock_of(take_id)
         if clock.bpm != self._bpm():
             raise LiveError(f"That take was made at {clock.bpm:g} BPM. Go back to that tempo, or Render.")
-        fields = {"id": take_id, "amount": amount or 1, "project": self._song.file_path or None}
-        yield from self._job("another take", target, clock, "vary", options=options, **fields)
+        project = self._song.file_path or None
+        yield from self._job(action, target, clock, kind, id=take_id, project=project, **fields)
 
     def _job(self, action: str, target: Track, clock: Clock, kind: str, **fields: Any) -> Iterator[None]:
         label = f'{action.capitalize()} on "{target.name}"'
@@ -94,7 +103,7 @@ class Actions:
             if job["state"] != "done":
                 rest = " Fetch places the takes that were ready." if takes else ""
                 raise LiveError(f"{label}: {job.get('error', 'cancelled.')}{rest}")
-            notes = [*job.get("notes", []), *(note for take in takes for note in take.get("notes", []))]
+            notes = ["They are in order, the best first."] * (len(takes) > 1) + job.get("notes", [])
             yield from self._place(target, [(take, clock) for take in takes], clock.bpm, notes)
         finally:
             self._running = [each for each in self._running if each is not job]
@@ -150,7 +159,7 @@ class Actions:
         is_heard = tracks.take_id(clip) in placing.heard(song, target, clip.start_time, clip.end_time)
         more = f" and {len(takes) - 1} more" if len(takes) > 1 else ""
         hint = [] if is_heard else ["Audition its lane, or solo its track, to hear it."]
-        self._show(" ".join([f'Placed {clip.name}{more} on "{target.name}".', *hint, *dict.fromkeys(notes)]))
+        self._tell(" ".join([f'Placed {clip.name}{more} on "{target.name}".', *hint, *notes]))
         for take, _ in takes:
             yield from self._link.ask("placed", id=take["id"], project=song.file_path or None)
 

@@ -11,11 +11,12 @@ from .errors import LiveError
 if TYPE_CHECKING:
     from .api import Clip, Song, Track
 
-ACTIONS = ("render", "continue", "inpaint", "another take", "keep", "cancel", "fetch")
+ACTIONS = ("render", "continue", "inpaint", "another take", "keep", "cancel", "fetch", "finish draft")
 MIDI_CHANNEL = 15  # which Live shows as 16
 FIRST_NOTE = 60
 _NAME = re.compile(
-    r"\s*(render|continue|inpaint|another(?:\s+take)?|keep|cancel|fetch)\b[\s:,;]*", re.IGNORECASE
+    r"\s*(render|continue|inpaint|another(?:\s+take)?|keep|cancel|fetch|finish(?:\s+draft)?)\b[\s:,;]*",
+    re.IGNORECASE,
 )
 
 

@@ -24,7 +24,7 @@ class Punchin(ControlSurface):
         super().__init__(c_instance)
         self._link = Link(Path(__file__).with_name("punchin.json"))
         self._buttons, self._selection = Buttons(self.song()), Selection(self.song())
-        self._actions = Actions(self.song(), self._link, self._selection, self._show)
+        self._actions = Actions(self.song(), self._link, self._selection, self._show, self._tell)
         self._under_way: list[Generator[None, None, None]] = []
 
     def disconnect(self) -> None:
@@ -60,14 +60,17 @@ class Punchin(ControlSurface):
     def _show(self, text: str) -> None:
         self.show_message("Punchin: " + " ".join(text.split()))
 
+    def _tell(self, text: str) -> None:
+        """The status bar soon clears, so this also goes to Live's Log.txt."""
+        self._show(text)
+        self.log_message(text)
+
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        """The status bar soon clears, so errors also go to Live's Log.txt."""
         try:
             yield
         except LiveError as error:
-            self._show(str(error))
-            self.log_message(str(error))
+            self._tell(str(error))
         except Exception as error:  # such as a track limit, or a clip deleted at that moment
             self._show(f"Live refused: {error}. Fetch places any take that was left out.")
             self.log_message(traceback.format_exc())

@@ -28,13 +28,23 @@ for action, kind in pairs({ send = "any", render = "render", continue = "continu
   end
 end
 
-function actions.another()
-  local track, chosen = roles.target(daw.tracks()), choices.read()
+-- Asks for an alternative to the current take.
+local function remake(command)
+  local track = roles.target(daw.tracks())
   local clip = roles.current_take(track)
   local entry = job_entry(track, clip.position, clip.position + clip.length)
   entry.file_start_s = (clip.position - clip.offset) / daw.rate_hz() -- it may have been moved since it was made
-  local options = string.format("takes=%d, quality=%s", chosen.takes, chosen.quality)
-  waiting.post({ type = "vary", id = clip.take_id, amount = 1, project = project(), options = options }, entry)
+  command.id, command.project = clip.take_id, project()
+  waiting.post(command, entry)
+end
+
+function actions.another()
+  local chosen = choices.read()
+  remake({ type = "vary", amount = 1, options = string.format("takes=%d, quality=%s", chosen.takes, chosen.quality) })
+end
+
+function actions.finish()
+  remake({ type = "finish" })
 end
 
 function actions.next()
@@ -63,14 +73,12 @@ end
 -- Takes that were held back go to the target track, on the bar that they were made for.
 -- If none was, the daemon is asked for the project's takes that were never placed.
 function actions.fetch()
-  local track, were_held = roles.target(daw.tracks()), false
+  local track, is_busy = roles.target(daw.tracks()), false
   for _, entry in ipairs(waiting.entries()) do
-    if entry.is_held then
-      were_held = true
-      waiting.change(entry, { is_held = false, is_fetched = true, track_id = track.id })
-    end
+    if entry.is_held then waiting.change(entry, { is_held = false, is_fetched = true, track_id = track.id }) end
+    is_busy = is_busy or entry.track_id or entry.fetch_to
   end
-  if were_held then return end
+  if is_busy then return daw.say("Takes are on their way.") end -- the daemon would list those too, to be placed twice
   if not project() then return daw.say("No take is waiting.") end
   waiting.post({ type = "takes", project = project(), limit = 1000 }, { fetch_to = track.id, project = project() })
 end

@@ -3,23 +3,23 @@ local daw, waiting = ...
 
 local STEMS = { "voice", "backing" }
 
--- A take's positions count at its own rate, and the project's may have changed since.
-local function file_rate_hz(path)
+-- A WAV file's rate and its length in samples.
+local function measure(path)
   local file = io.open(path, "rb") or error("Cannot read the take " .. path .. ".", 0)
-  file:seek("set", 12)
-  local tag, bytes = string.unpack("<c4I4", file:read(8))
-  while tag ~= "fmt " do
-    file:seek("cur", bytes + bytes % 2)
-    tag, bytes = string.unpack("<c4I4", file:read(8))
+  local at, rate_hz, sample_bytes = 12, nil, nil
+  while true do
+    file:seek("set", at)
+    local tag, bytes = string.unpack("<c4I4", file:read(8))
+    if tag == "fmt " then rate_hz, sample_bytes = string.unpack("<I4xxxxI2", file:read(14), 5) end
+    if tag == "data" then return file:close() and rate_hz, bytes // sample_bytes end
+    at = at + 8 + bytes + bytes % 2
   end
-  local rate_hz = string.unpack("<I4", file:read(8), 5)
-  file:close()
-  return rate_hz
 end
 
+-- A take's positions count at its own rate, and the project's may have changed since.
 local function part(name, piece, where)
-  local file_hz, rate_hz = file_rate_hz(piece.path), daw.rate_hz()
-  local function samples(time_s) return math.floor(time_s * rate_hz + 0.5) end
+  local file_hz, file_samples = measure(piece.path)
+  local function samples(time_s) return math.floor(time_s * daw.rate_hz() + 0.5) end
   local start_s = where.file_start_s and where.file_start_s + piece.offset / file_hz or piece.position / file_hz
   return {
     name = name,
@@ -27,6 +27,8 @@ local function part(name, piece, where)
     position = math.max(0, samples(start_s + (where.shift_s or 0))),
     length = samples(piece.length / file_hz),
     offset = samples(piece.offset / file_hz),
+    -- Where the file goes on, the edge cuts through sound. Where it does not, its seam is already made.
+    has_handle = { ["in"] = piece.offset > 0, out = file_samples > piece.offset + piece.length },
   }
 end
 

@@ -14,14 +14,14 @@ local function progress_text(job)
   return string.format("%s%s, %d%%%s", where, job.stage, math.floor(job.fraction * 100), left)
 end
 
-local function ending_text(job)
-  if job.state == "cancelled" then return "Cancelled." end
-  for _, take in ipairs(job.takes) do
-    if take.rank == 1 and job.takes[2] then
-      return string.format("%d takes are in place. Seed %d scores best.", #job.takes, take.seed)
-    end
-  end
-  return job.takes[2] and #job.takes .. " takes are in place." or "The take is in place."
+-- One message with the notes in it, since a status line shows only the last.
+local function ending_text(takes, notes)
+  local ranked, text = {}, takes[2] and #takes .. " takes are in place." or "The take is in place."
+  for _, take in ipairs(takes) do ranked[#ranked + 1] = take.rank and take end
+  table.sort(ranked, function(a, b) return a.rank < b.rank end)
+  for index, take in ipairs(ranked) do ranked[index] = take.seed end
+  if ranked[2] then text = text .. " Best first: seeds " .. table.concat(ranked, ", ") .. "." end
+  return table.concat({ text, table.unpack(notes) }, " ")
 end
 
 local function why_held(entry)
@@ -45,38 +45,31 @@ local function place_next(entry, job)
 end
 
 local function follow_job(entry, job)
-  if entry.job_id ~= job.id then waiting.change(entry, { job_id = job.id }) end
   if entry.must_cancel then
     waiting.change(entry, { must_cancel = false })
     waiting.post({ type = "cancel", id = job.id })
   end
-  local said = entry.notes_said or 0
-  if #job.notes > said then waiting.change(entry, { notes_said = #job.notes }) end
-  for index = said + 1, #job.notes do daw.say(job.notes[index]) end
   if entry.is_held then return end
   if #job.takes > (entry.placed or 0) then return place_next(entry, job) end
   if is_running(job) then return progress_text(job) end
   waiting.drop(entry)
   if job.error then error(job.error, 0) end
-  daw.say(ending_text(job))
+  daw.say(job.state == "cancelled" and "Cancelled." or ending_text(job.takes, job.notes))
 end
 
 -- One job's takes at a time, the newest job first.
 local function fetch(entry, takes)
-  local is_followed, found = {}, {}
-  for _, other in ipairs(waiting.entries()) do
-    if other.job_id then is_followed[other.job_id] = true end
-  end
+  local found = {}
   for _, take in ipairs(takes) do
-    local is_wanted = not take.placed and (take.verdict == "none" or take.verdict == "kept")
-    if is_wanted and not is_followed[take.job_id] and take.job_id == (found[1] or take).job_id then
+    local is_wanted = not take.placed and not take.output and (take.verdict == "none" or take.verdict == "kept")
+    if is_wanted and take.job_id == (found[1] or take).job_id then
       table.insert(found, 1, take)
     end
   end
   for index, take in ipairs(found) do
     deliver(take, { track_id = entry.fetch_to, project = entry.project }, index == 1)
   end
-  daw.say(found[1] and ending_text({ takes = found }) or "No take is waiting.")
+  daw.say(found[1] and ending_text(found, found[1].notes) or "No take is waiting.")
 end
 
 -- A command with neither file is being answered, unless that goes on too long.

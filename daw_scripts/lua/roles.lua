@@ -1,5 +1,5 @@
 -- What each track and clip is to Punchin, going by what the user has armed, named and selected.
-local daw = ...
+local daw, takes = ...
 local roles = {}
 
 local DEFAULT_TRACK = "Punchin"
@@ -44,17 +44,12 @@ function roles.guide(track)
   return { use = "start", amount = amount }
 end
 
--- A take's files are named ID-n.
-local function take_id(clip)
-  return clip.path and clip.path:match("([^/\\]*)$"):match("^([a-f]" .. ("%x"):rep(9) .. "%l?)%-%d")
-end
-
 -- The take that is selected on the target track, or else the one heard in the middle of the range.
 function roles.current_take(track)
   local start, stop = daw.range()
   local middle, selected, heard = start and (start + stop) // 2, nil, nil
   for _, clip in ipairs(track.clips()) do
-    clip.take_id = take_id(clip)
+    clip.take_id = takes.id_of(clip.path)
     if clip.take_id and not clip.is_muted then
       if middle and clip.position <= middle and middle < clip.position + clip.length then heard = clip end
       if clip.is_selected then selected = clip end

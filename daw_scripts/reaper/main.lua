@@ -9,9 +9,9 @@ local SECTION = "Punchin"
 local EVERY_S = 0.1
 local RELAUNCH = 1 | 2 -- run again while it still waits, it ends without a question and starts anew
 
-local items = module("items")
-local daw = module("read_project", items, module("read_item"))
-daw.place, daw.next_take = module("place_take", items)
+local items, read_item = module("items"), module("read_item")
+local daw = module("read_project", items, read_item)
+daw.place, daw.next_take = module("place_take", module("takes"), items, read_item)
 
 -- Several of these scripts may be running, and the panel shows what any of them says.
 local function is_panel_open() return reaper.GetExtState(SECTION, "is_open") == "yes" end

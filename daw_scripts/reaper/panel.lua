@@ -5,7 +5,8 @@ local GAP, PADDING = 6, 8
 local ESCAPE = 27
 local ACTIONS = {
   { "Render", "render" }, { "Continue", "continue" }, { "Inpaint", "inpaint" }, { "Another take", "another" },
-  { "Next take", "next" }, { "Keep", "keep" }, { "Cancel", "cancel" }, { "Fetch takes", "fetch" },
+  { "Finish draft", "finish" }, { "Next take", "next" }, { "Keep", "keep" }, { "Cancel", "cancel" },
+  { "Fetch takes", "fetch" },
 }
 local TAKES = { 1, 2, 3, 4, 6, 8, 12, punchin.choices.MAX_TAKES }
 

@@ -1,16 +1,19 @@
 -- Takes become takes of one item on just their stretch. What played there is its first take, or is muted.
-local items = ...
+local takes, items, read = ...
 
 local get, set = reaper.GetMediaItemInfo_Value, reaper.SetMediaItemInfo_Value
 local get_take, set_take = reaper.GetMediaItemTakeInfo_Value, reaper.SetMediaItemTakeInfo_Value
-local DEFAULT_FADE_S = 0.01
 
 local function set_fade(item, side, length_s)
-  set(item, "D_FADE" .. side .. "LEN", length_s)
-  set(item, "D_FADE" .. side .. "LEN_AUTO", 0)
+  set(item, "D_FADE" .. side:upper() .. "LEN", length_s)
+  set(item, "D_FADE" .. side:upper() .. "LEN_AUTO", 0)
 end
 
--- A take's seams are already made, so the fades and the overlap that REAPER may add to a split are taken back.
+local function fade_s(item, side)
+  return get(item, "D_FADE" .. side:upper() .. "LEN")
+end
+
+-- The overlap that REAPER may add to a split is taken back, and its fades become Punchin's own.
 local function split(item, at_s)
   local right = reaper.SplitMediaItem(item, at_s) or error("REAPER could not split the item under the take.", 0)
   local early_s = at_s - get(right, "D_POSITION")
@@ -23,8 +26,8 @@ local function split(item, at_s)
       set_take(take, "D_STARTOFFS", get_take(take, "D_STARTOFFS") + early_s * get_take(take, "D_PLAYRATE"))
     end
   end
-  set_fade(item, "OUT", 0)
-  set_fade(right, "IN", 0)
+  set_fade(item, "out", takes.FADE_S)
+  set_fade(right, "in", takes.FADE_S)
   return right
 end
 
@@ -37,16 +40,11 @@ local function heard_on(track)
 end
 
 local function new_item(track, part, rate_hz)
-  local fade_s = { IN = 0, OUT = 0 } -- only beside an item that fades itself is a matching fade the lesser evil
-  for _, clip in ipairs(heard_on(track)) do
-    if clip.position + clip.length == part.position then fade_s.IN = get(clip.item, "D_FADEOUTLEN") end
-    if clip.position == part.position + part.length then fade_s.OUT = get(clip.item, "D_FADEINLEN") end
-  end
   local item = reaper.AddMediaItemToTrack(track)
   set(item, "D_POSITION", part.position / rate_hz)
   set(item, "D_LENGTH", part.length / rate_hz)
   set(item, "B_LOOPSRC", 0)
-  for side, length_s in pairs(fade_s) do set_fade(item, side, math.min(length_s, DEFAULT_FADE_S)) end
+  for _, side in ipairs(takes.SIDES) do set_fade(item, side, 0) end
   if reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == items.FIXED_LANES then
     for lane = math.floor(reaper.GetMediaTrackInfo_Value(track, "I_NUMFIXEDLANES")) - 1, 0, -1 do
       if reaper.GetMediaTrackInfo_Value(track, "C_LANEPLAYS:" .. lane) > 0 then set(item, "I_FIXEDLANE", lane) end
@@ -70,6 +68,26 @@ local function make_room(track, part, rate_hz)
   if only and get(only, "D_VOL") > 0 and get(only, "B_ALLTAKESPLAY") == 0 then return only, false end
   for _, each in ipairs(under) do set(each.item, "B_MUTE", 1) end
   return new_item(track, part, rate_hz), true
+end
+
+-- A cut edge would click with no fade, and a seam would dip with one. Punchin's own fades are known by their length.
+-- The user's are kept, and beside one a matching fade is the lesser evil.
+local function set_edge(item, part, side, clips)
+  local function set_own_fade(each, its_side, is_wanted)
+    local length_s = fade_s(each, its_side)
+    if length_s == 0 or math.abs(length_s - takes.FADE_S) < 1e-9 then
+      set_fade(each, its_side, is_wanted and takes.FADE_S or 0)
+    end
+  end
+  local abutting, is_seam = takes.neighbours(part, side, clips)
+  local theirs, must_fade, original = takes.OPPOSITE[side], not is_seam, reaper.GetTake(item, 0)
+  for _, clip in ipairs(abutting) do
+    local path = read.source(clip.take).path
+    local was_cut = original and path == read.source(original).path
+    if is_seam or was_cut or takes.id_of(path) then set_own_fade(clip.item, theirs, not is_seam) end
+    must_fade = must_fade or fade_s(clip.item, theirs) > 0
+  end
+  set_own_fade(item, side, must_fade)
 end
 
 local function open(path)
@@ -106,6 +124,7 @@ local function place(track_id, parts, is_heard)
       active = active or take
     end
     reaper.SetActiveTake(active)
+    for _, side in ipairs(takes.SIDES) do set_edge(item, parts[1], side, heard_on(track)) end
   end)
 end
 
