@@ -23,6 +23,7 @@ from punchin.plugin_host.keys import find_key
 SECONDS = 60
 RATE_HZ = 22050
 GRID_BPMS = {"rock": 128, "house": 124, "hiphop": 90, "ballad": 72, "waltz": 150, "shuffle": 104}
+EXCERPT_STARTS_S = (10, 35, 70, 105)
 FAULTS = {"8% slow": (0.92, 0), "8% fast": (1.08, 0), "2% drift": (1, 0.02)}
 
 
@@ -90,6 +91,10 @@ def song(path: str, own_bpm: float) -> None:
         heard_s, blips_s = librosa_beats_s(result, rate_hz, bpm), marks_s(result, rate_hz)
         print(f"  librosa: {summary(heard_s, bpm)}")
         print(f"  blips:   {summary(blips_s, bpm)}")
+    for start_s in EXCERPT_STARTS_S:
+        excerpt = drifting(audio[start_s * rate_hz :][: SECONDS * rate_hz], rate_hz)
+        blips_s = marks_s(conformed(excerpt, rate_hz, own_bpm), rate_hz)
+        print(f"2% drift, {SECONDS} s from {start_s} s: {summary(blips_s, own_bpm)}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from scipy import interpolate, ndimage
 
 from .onsets import FRAME_S, Onsets, find_onsets, read_at
 from .pulse import STEPS_PER_BEAT, follow, periodicity, standardised
+from .settle import settled
 
 Grid = Sequence[float] | np.ndarray
 
@@ -20,7 +21,6 @@ _MIN_BEATS = 5
 _BPMS = np.geomspace(55, 200, 1300)
 _USUAL_BPM, _USUAL_OCTAVES = 120, 1.0
 _SNAP_S = np.arange(-24, 25) / 1000
-_STIFFNESSES = (5, 100, 1e5)  # even the least evens out a few beats, so the feel stays and only drift goes
 _MIN_CLARITY = 0.45
 _MIN_ATTACK = 0.04  # a held chord repeats too, but nothing in it strikes
 _OFF_BEAT_SHARE = 0.7
@@ -73,30 +73,12 @@ def distances_s(times_s: np.ndarray, grid_s: Grid) -> np.ndarray:
 
 def _tempo(curve: np.ndarray, grid_bpm: float | None) -> tuple[float, float]:
     """At half or double time if that is nearer the grid's. Also how clearly it repeats."""
-    clarity = periodicity(ndimage.gaussian_filter1d(curve, 3), 60 / _BPMS / FRAME_S)
+    clarity = periodicity(curve, 60 / _BPMS / FRAME_S)
     liking = np.exp(-0.5 * (np.log2(_BPMS / _USUAL_BPM) / _USUAL_OCTAVES) ** 2)
     # The grid has no say in this, or three eighths would pass for a beat whenever that suited it.
     best = (clarity * liking).argmax()
     octaves = round(np.log2(grid_bpm / _BPMS[best])) if grid_bpm else 0
     return float(_BPMS[best] * 2**octaves), float(clarity[best])
-
-
-def _refined(onsets: Onsets, rough_s: np.ndarray) -> np.ndarray:
-    """A curve through the attacks nearest to the beats: as straight as their own scatter allows."""
-    numbers, times_s = np.arange(len(rough_s)), rough_s
-    for _ in range(2):
-        nearby = read_at(onsets.attack, times_s[:, None] + _SNAP_S)
-        height = np.maximum(0, nearby.max(axis=1) - np.median(onsets.attack))
-        weights = np.minimum(height / (np.quantile(height, 0.75) + 1e-9), 1) ** 2 + 1e-4
-        snapped_s = times_s + _SNAP_S[nearby.argmax(axis=1)] * (weights > 0.05)
-        loose_s, *stiffer = (
-            interpolate.make_smoothing_spline(numbers, snapped_s, weights, stiffness)(numbers)
-            for stiffness in _STIFFNESSES
-        )
-        scatter_s = np.sqrt(np.average((snapped_s - loose_s) ** 2, weights=weights))
-        near = [fit_s for fit_s in stiffer if (weights * abs(fit_s - loose_s)).max() < 2.5 * scatter_s]
-        times_s = [loose_s, *near][-1]
-    return times_s
 
 
 def _marks(onsets: Onsets, times_s: np.ndarray) -> np.ndarray:
@@ -125,17 +107,17 @@ def _is_off_beat(onsets: Onsets, times_s: np.ndarray, grid_s: Grid | None) -> bo
 
 def _track(onsets: Onsets, grid_s: np.ndarray | None) -> Beats | None:
     """For a tempo that is more or less steady."""
-    accent = standardised(onsets.accent, round(1 / FRAME_S))
+    accent = ndimage.gaussian_filter1d(standardised(onsets.accent, round(1 / FRAME_S)), 3)
     bpm, clarity = _tempo(accent, None if grid_s is None else _mean_bpm(grid_s))
     # Chance alone gives less clarity the longer the audio is.
     if clarity * onsets.seconds**0.5 < _MIN_CLARITY or onsets.seconds * bpm / 60 < _MIN_BEATS:
         return None
     step_s = 60 / bpm / STEPS_PER_BEAT
-    curve = read_at(ndimage.gaussian_filter1d(accent, 2), np.arange(0, onsets.seconds, step_s))
+    curve = read_at(accent, np.arange(0, onsets.seconds, step_s))
     # With the off-beats counted in, a syncopated passage cannot pull the chain half a beat over.
     curve[: -STEPS_PER_BEAT // 2] += _OFF_BEAT_SHARE * curve[STEPS_PER_BEAT // 2 :]
     rough_s = follow(curve) * step_s
-    times_s = _refined(onsets, _halfway(rough_s) if _is_off_beat(onsets, rough_s, grid_s) else rough_s)
+    times_s = settled(onsets, _halfway(rough_s) if _is_off_beat(onsets, rough_s, grid_s) else rough_s)
     if read_at(onsets.attack, times_s).mean() < _MIN_ATTACK:
         return None
     return Beats(grid_over(times_s - _LAG_S, 0, onsets.seconds), clarity)

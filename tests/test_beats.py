@@ -68,6 +68,16 @@ def test_the_released_models_song_is_steady_at_126():
     assert np.abs(found.times_s - np.polyval(np.polyfit(numbers, found.times_s, 1), numbers)).max() < 0.025
 
 
+def test_drift_is_followed_to_the_start_of_a_passage_without_drums():
+    audio, rate_hz = soundfile.read(shared("samples/diffrhythm/song_177s.mp3"), 70 * 44100, 35 * 44100)
+    steady_s, time_s = find_beats(audio, rate_hz).times_s, np.arange(60 * rate_hz) / rate_hz
+    read_s = 5 + time_s + 0.02 * 30 / (2 * np.pi) * (np.sin(2 * np.pi * time_s / 30 + 4) - np.sin(4))
+    found = find_beats(audio[np.rint(read_s * rate_hz).astype(int)], rate_hz)
+    errors = errors_ms(np.interp(steady_s[(steady_s > 5) & (steady_s < 64)], read_s, time_s), found.times_s)
+    # A guard against getting worse: this hard passage misses the aim of 25 ms, at 30.
+    assert np.median(errors) < 10 and errors.max() < 35
+
+
 @pytest.mark.parametrize("key", [Key(1, False), Key(7, False), Key(4, True), Key(10, True)])
 def test_keys_are_found_and_scored(key):
     audio = grooves.play("rock", grooves.beat_times(170, 11), 11, tonic=key.tonic, is_minor=key.is_minor)
