@@ -26,6 +26,14 @@ class Unfit(Exception):
 
 
 @dataclass(frozen=True)
+class Lines:
+    """Lyric lines in the result's time, as they were asked for."""
+
+    starts_s: Sequence[float]
+    earliest_s: float  # what lies before this is a handle, and is not heard
+
+
+@dataclass(frozen=True)
 class TimeMap:
     """Straight between its points, and on beyond them."""
 
@@ -117,13 +125,12 @@ def check_room(time_map: TimeMap, seconds: float, room_s: tuple[float, float]) -
         raise Unfit("there is too little spare audio to fill its range")
 
 
-def check_lines(time_map: TimeMap, grid_s: Grid, start_s: float, lines_s: Sequence[float]) -> None:
-    """The lyric lines' times are the result's, as they were asked for."""
-    moved_s = time_map.target_s(np.add(lines_s, start_s))
-    most = float(np.abs(beat_numbers(moved_s, grid_s) - beat_numbers(lines_s, grid_s)).max(initial=0))
+def check_lines(time_map: TimeMap, grid_s: Grid, start_s: float, lines: Lines) -> None:
+    moved_s = time_map.target_s(np.add(lines.starts_s, start_s))
+    most = float(np.abs(beat_numbers(moved_s, grid_s) - beat_numbers(lines.starts_s, grid_s)).max(initial=0))
     if most > 1:
         raise Unfit(f"a lyric line would move by {most:.1f} beats, and the limit is one")
-    if moved_s.min(initial=0) < -_EARLY_S:
+    if (moved_s < lines.earliest_s - _EARLY_S).any():
         raise Unfit("its first lyric line would start before its range")
 
 
@@ -133,17 +140,18 @@ def free_map(
     start_s: float,
     seconds: float,
     room_s: tuple[float, float],
-    lines_s: list[float],
+    lines: Lines,
 ) -> TimeMap:
     """For a result with no seam, made of the audio's times within `room_s`."""
-    nearest = _nearest_beat(beats, grid_s, start_s, (min(lines_s) + max(lines_s)) / 2 if lines_s else 0)
+    anchors_s = lines.starts_s or [lines.earliest_s]
+    nearest = _nearest_beat(beats, grid_s, start_s, (min(anchors_s) + max(anchors_s)) / 2)
     reach = int(MAX_STRETCH * len(beats.times_s)) + 2
     reasons = []
     for step in sorted(range(-reach, reach + 1), key=abs):
         time_map = _onto(beats, grid_s, nearest + step).simplified(seconds)
         try:
             time_map.check(seconds)
-            check_lines(time_map, grid_s, start_s, lines_s)
+            check_lines(time_map, grid_s, start_s, lines)
             check_room(time_map, seconds, room_s)
             return time_map
         except Unfit as reason:

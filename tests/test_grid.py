@@ -5,9 +5,13 @@ from grid_judge import cents_apart, errors_ms, marked, marks_s
 from helpers import rms_db
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
+from scipy import signal
 
-from punchin.bridge.pipeline.grid import fit_to_grid, spare_samples
-from punchin.sessions.request import Line, Request, Settings, Span
+from punchin.bridge.pipeline.grid import fit_to_grid
+from punchin.bridge.pipeline.room import find_room
+from punchin.model.spec import ModelSpec
+from punchin.sessions.request import Guide, Line, Region, Request, Settings, Source, Span
 
 RATE_HZ = 22050
 GRID_S = np.arange(200) * 0.5
@@ -20,18 +24,20 @@ def ask(start_s=20, seconds=10, beats_s=GRID_S, lines_s=(), rate_hz=RATE_HZ, **c
     return Request([span], rate_hz, 1, lyrics=lyrics, beats_s=list(beats_s), settings=Settings(**chosen))
 
 
-def extent(request, pinned):
-    span = request.spans[0]
-    spare = spare_samples(request, span, pinned)
-    return max(0, span.start - spare * (not pinned[0])), span.end + spare * (not pinned[1])
+def room_for(request, pinned, handles=False):
+    span, some = request.spans[0], [Source("beside.wav")]
+    sides = [Region(some, 0, span.start), Region(some, span.end, 100)]
+    context = [side for side, is_there in zip(sides, pinned, strict=True) if is_there and side.length]
+    return find_room(span, replace(request, context=context, handles=handles), ModelSpec())
 
 
-def fit(request, pinned, beats_s, groove="rock"):
+def fit(request, pinned, beats_s, groove="rock", handles=False):
     """As a take whose beats fall at `beats_s` on the timeline. Also what it is without conforming."""
-    span, (first, end) = request.spans[0], extent(request, pinned)
+    room = room_for(request, pinned, handles)
+    span, first, end = room.delivered, room.generated.start, room.generated.end
     beats_s = beats_s[beats_s >= first / RATE_HZ] - first / RATE_HZ
     audio = marked(grooves.play(groove, beats_s, (end - first) / RATE_HZ), beats_s, RATE_HZ)
-    fitted = fit_to_grid(audio, first, span, request, pinned)
+    fitted = fit_to_grid(audio, request, room)
     assert fitted.audio.shape == (span.end - span.start, 1)
     return fitted, audio[span.start - first : span.end - first]
 
@@ -117,10 +123,34 @@ def test_a_line_at_the_very_start_is_not_cut():
     assert marks_s(fitted.audio, RATE_HZ)[0] == pytest.approx(0.5, abs=0.01)
 
 
+def test_a_first_line_is_not_moved_into_the_handle():
+    late_s = through(20.15, 120)
+    fitted, plain = fit(ask(seconds=4, lines_s=(20,)), FREE, late_s, handles=True)
+    later = signal.correlate(fitted.audio[:, 0], plain[:, 0]).argmax() - len(plain) + 1
+    assert later / RATE_HZ == pytest.approx(0.35, abs=0.01)
+
+
+def test_a_song_that_is_moved_later_does_not_click_in():
+    request = ask(0, 5, lines_s=(0,))
+    room = room_for(request, FREE)
+    audio = grooves.play("rock", grooves.beat_times(120, 9, 0.15), room.generated.end / RATE_HZ) + 0.2
+    sound = np.trim_zeros(fit_to_grid(audio, request, room).audio[:, 0], "f")
+    assert len(sound) < 4.7 * RATE_HZ and np.abs(sound[:10]).max() < 0.01
+
+
+def test_a_model_with_a_beat_clock_is_conformed_only_from_other_audio():
+    request, clocked = ask(), ModelSpec(default_bpm=100)
+    room = find_room(span := request.spans[0], request, clocked)
+    assert room.generated == span
+    assert fit_to_grid(np.zeros((10 * RATE_HZ, 1)), request, room).notes == []
+    start = Guide([Region([Source("start.wav")], 0, span.end)], use="start")
+    assert find_room(span, replace(request, guide=start), clocked).conforms
+
+
 @pytest.mark.parametrize("request_", [ask(conform=False), ask(beats_s=[])])
 def test_without_a_grid_to_follow_it_only_measures(request_):
     fitted, _ = fit(request_, FREE, through(20, 126))
-    assert spare_samples(request_, request_.spans[0], FREE) == 0
+    assert room_for(request_, FREE).generated == request_.spans[0]
     assert (fitted.is_changed, fitted.key, fitted.notes) == (False, "C major", [])
     assert fitted.bpm == pytest.approx(126, abs=0.3)
 
@@ -153,9 +183,9 @@ def test_a_take_with_a_seam_is_not_transposed():
 )
 def test_any_take_comes_back_whole(seconds, start_s, beat_s, pinned, gain, key):
     request = ask(start_s, seconds, [1, 1 + beat_s], (start_s,), 8000, key=key)
-    span, (first, end) = request.spans[0], extent(request, pinned)
-    length_s = (end - first) / 8000
+    span, room = request.spans[0], room_for(request, pinned)
+    length_s = (room.generated.end - room.generated.start) / 8000
     audio = gain * grooves.play("rock", grooves.beat_times(124, length_s), length_s, 8000, sung=False)
-    fitted = fit_to_grid(np.tile(audio, 2).astype(np.float32), first, span, request, pinned)
+    fitted = fit_to_grid(np.tile(audio, 2).astype(np.float32), request, room)
     assert fitted.audio.shape == (span.end - span.start, 2) and fitted.audio.dtype == np.float32
     assert np.isfinite(fitted.audio).all()

@@ -174,10 +174,10 @@ def test_a_faulty_plugin_costs_only_its_chain(studio, entry, said):
 
 def test_cancelling_stops_a_hung_plugin(studio):
     studio.chain(late(fault=HANG))
-    polls = iter(range(3))
+    polls, others = iter(range(3)), set(plugin_processes())
     with pytest.raises(StopIteration):
         studio.run(keep_going=lambda: next(polls))
-    assert not plugin_processes()
+    assert set(plugin_processes()) <= others
 
 
 def test_a_hung_plugin_does_not_outlive_a_killed_parent(studio):

@@ -19,7 +19,6 @@ from ...plugin_host.beats import distances_s, find_beats, grid_over
 from ...plugin_host.spectra import spectra
 from ...sessions.errors import SessionError
 from ...sessions.mixdown import mixdown
-from ...sessions.request import Region, Source
 from ...sessions.take import Take
 from ...sessions.tempo import TempoMap
 
@@ -60,7 +59,7 @@ def listen(take: Take) -> tuple[Scene, list[str]]:
     new_s, beats_s = [], []
     for piece in (piece for piece in take.pieces if piece.position < end):
         new, at_s = audio[piece.position - start :][: piece.length], piece.position / rate_hz
-        new[:] = mixdown([Region([Source(piece.path)], 0, len(new), piece.offset)], 0, len(new), rate_hz, 1)
+        new[:] = mixdown([piece.region], piece.position, piece.position + len(new), rate_hz, 1)
         new_s.append((at_s, at_s + len(new) / rate_hz))
         if beats := find_beats(new, rate_hz, np.subtract(request.beats_s, at_s) if request.beats_s else None):
             beats_s += list(at_s + beats.times_s[1:-1])

@@ -72,7 +72,7 @@ def finish_span(
         raise ModelError(
             "The take came out silent. Try another seed or style, or give the range some lyrics."
         )
-    fitted = fit_to_grid(decoded, first, delivered, request, room.pinned)
+    fitted = fit_to_grid(decoded, request, room)
     earlier, notes = {"unstretched": audio} if fitted.is_changed else {}, [*fitted.notes]
     audio = fitted.audio
     if settings.chain is not None:

@@ -1,13 +1,17 @@
 """How far a take may reach beyond its span: for handles, and for audio to spare when it is conformed."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...model.spec import ModelSpec
+from ...plugin_host.beats import MIN_SECONDS, grid_over
+from ...plugin_host.conform import MAX_STRETCH
 from ...sessions.frames import FrameGrid
 from ...sessions.request import MAX_TIMELINE_S, Region, Request, Span
-from .grid import Pinned, spare_samples
+
+Pinned = tuple[bool, bool]  # whether the span's start and its end join other audio
 
 _USUAL_QUARTER_S = 0.5
 
@@ -19,6 +23,28 @@ class Room:
     delivered: Span  # with its handles
     generated: Span  # with audio to spare
     tail_samples: int  # from the delivered end to the next neighbour
+    conforms: bool
+
+
+def longest_beat_s(request: Request, span: Span) -> float:
+    beats_s = grid_over(request.beats_s, span.start / request.rate_hz, span.end / request.rate_hz)
+    return float(np.diff(beats_s).max())
+
+
+def _conforms(request: Request, spec: ModelSpec) -> bool:
+    """A model with a beat clock plays on the grid, unless audio to start from leads it off."""
+    keeps_time = spec.default_bpm is not None and not request.starting_regions
+    return request.settings.conform and bool(request.beats_s) and not keeps_time
+
+
+def _spare_samples(request: Request, span: Span, pinned: Pinned) -> int:
+    """How much more to generate on each free side, as far as there is room after sample 0."""
+    samples = span.end - span.start
+    if samples < MIN_SECONDS * request.rate_hz:
+        return 0
+    needed = samples * MAX_STRETCH / (1 - MAX_STRETCH) + longest_beat_s(request, span) * request.rate_hz
+    # Two free sides share it.
+    return math.ceil(needed if any(pinned) else max(needed / 2, needed - span.start))
 
 
 def _bar_samples(request: Request, sample: int) -> int:
@@ -61,5 +87,7 @@ def find_room(span: Span, request: Request, spec: ModelSpec) -> Room:
     # One sample later, since a tempo change may lie on the very edge.
     bars = [_bar_samples(request, sample) * request.handles for sample in (span.start - 1, span.end + 1)]
     delivered = _widened(span, bars[0], bars[1], usable)
-    spare = spare_samples(request, delivered, pinned)
-    return Room(span, pinned, delivered, _widened(delivered, spare, spare, usable), free.end - delivered.end)
+    conforms = _conforms(request, spec)
+    spare = _spare_samples(request, delivered, pinned) if conforms else 0
+    generated = _widened(delivered, spare, spare, usable)
+    return Room(span, pinned, delivered, generated, free.end - delivered.end, conforms)

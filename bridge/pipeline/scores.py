@@ -17,7 +17,7 @@ from ...plugin_host.level import level, room_tone
 from ...sessions.lineage import starts_in_a_span
 from ...sessions.lyrics import sung_text
 from ...sessions.mixdown import mixdown, resample
-from ...sessions.request import Line, Piece, Region, Source
+from ...sessions.request import Line, Region
 from ...sessions.take import Take
 from .conditions import StyleReader
 
@@ -30,16 +30,13 @@ _LAST_LINE_S = 10  # the room that a clip leaves for its last line
 T = TypeVar("T")
 
 
-def _region(piece: Piece) -> Region:
-    return Region([Source(piece.path)], piece.position, piece.length, piece.offset)
+def _regions(take: Take) -> list[Region]:
+    return [piece.region for piece in take.pieces]
 
 
 def _pieces(take: Take) -> Iterator[tuple[Region, np.ndarray]]:
-    for region in map(_region, take.pieces):
-        yield (
-            region,
-            mixdown([region], region.position, region.end, take.request.rate_hz, take.request.channels),
-        )
+    rate_hz, channels = take.request.rate_hz, take.request.channels
+    return ((r, mixdown([r], r.position, r.end, rate_hz, channels)) for r in _regions(take))
 
 
 def _mean(weighted: Iterable[tuple[float | None, float]]) -> float | None:
@@ -56,7 +53,7 @@ def _spread(items: Sequence[T]) -> list[T]:
 def _clip(take: Take, start: int, end: int, to_hz: int) -> np.ndarray:
     """Mono, of the take alone."""
     rate_hz = take.request.rate_hz
-    mix = mixdown([_region(piece) for piece in take.pieces], start, end, rate_hz, 1).astype(np.float32)
+    mix = mixdown(_regions(take), start, end, rate_hz, 1).astype(np.float32)
     return resample(mix, rate_hz, to_hz, len(mix) * to_hz // rate_hz)[:, 0]
 
 
@@ -105,7 +102,7 @@ def seams(take: Take) -> float | None:
 
 
 def style(take: Take, wanted: torch.Tensor, reader: StyleReader) -> float | None:
-    heard = [reader.audio([r], r.position, r.end) for r in map(_region, take.pieces)]
+    heard = [reader.audio([r], r.position, r.end) for r in _regions(take)]
     return _mean(
         (float(torch.cosine_similarity(vector, wanted, dim=0).clamp(0, 1)), sound.sound_s)
         for vector, sound in filter(None, heard)
@@ -114,7 +111,7 @@ def style(take: Take, wanted: torch.Tensor, reader: StyleReader) -> float | None
 
 def aesthetics(take: Take, judge: Aesthetics) -> float:
     size, stretches = judge.clip_s * take.request.rate_hz, []
-    for region in map(_region, take.pieces):
+    for region in _regions(take):
         edges = np.linspace(region.position, region.end, -(-region.length // size) + 1).astype(int).tolist()
         stretches += pairwise(edges)
     return judge.rate([_clip(take, start, end, judge.rate_hz) for start, end in _spread(stretches)])
