@@ -1,17 +1,28 @@
+import os
 from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
 import pytest
 import standin
+import torch
 from helpers import serving
 
 from punchin.bridge import Client
 from punchin.bridge.cli import main
 from punchin.bridge.home import Home
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each has one core, and so do the daemons it starts
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, or one process would be left to finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_recorded_outputs.py")
 
 
 @pytest.fixture(autouse=True)

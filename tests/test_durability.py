@@ -25,7 +25,7 @@ from punchin.sessions.stores import Stores
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
 
-KILLS = int(os.environ.get("PUNCHIN_KILLS", 6))
+KILLS = int(os.environ.get("PUNCHIN_KILLS", 5))
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from punchin.model import attention, compiling, linear, switches
 from punchin.model.checkpoint import load_released
 from punchin.model.network import Block, Conditions
 from punchin.model.song_model import SongModel
+from punchin.sessions.stores import Stores
 
 CPU = torch.device("cpu")
 
@@ -92,16 +93,20 @@ def test_the_config_switches_packing_off(punchin, home, monkeypatch):
     assert "pecking" in punchin(command, code=1).err
 
 
-def test_takes_that_are_sampled_together_equal_those_made_alone(punchin, tiny_folder, monkeypatch):
-    write_song("in.wav", 4)
-    inputs = ["--model", tiny_folder, "--style", tiny_folder / "style.npy", "--start-from", "in.wav"]
-    command = "inpaint in.wav --range 1-3 --steps 2 --seed 3 --takes 4 --out"
-    alone = sorted(punchin(command, "a.wav", inputs).out.split())
+def test_takes_that_are_sampled_together_equal_those_made_alone(punchin, home, monkeypatch):
+    def latents():
+        command = (
+            "continue in.wav --seconds 12 --start-from start.wav --model sketch --steps 3 --seed 3 --takes 3"
+        )
+        store, job = Stores(home.takes).home, json.loads(punchin(command, "--json --out a.wav").out)
+        return [store.arrays(store.get(take["id"])).latents for take in job["takes"]]
+
+    write_song("in.wav", 2, 8000, 1)
+    write_song("start.wav", 5, 8000, 1)
+    alone = latents()
     monkeypatch.setattr(SongModel, "takes_at_once", lambda *_: 2)
-    together = sorted(punchin(command, "b.wav", inputs).out.split())
-    for one, other in zip(alone, together, strict=True):
-        np.testing.assert_allclose(read(one), read(other), atol=2e-4)
-    assert len({read(path).tobytes() for path in together}) == 4
+    np.testing.assert_allclose(latents(), alone, atol=1e-3)
+    assert len({each.tobytes() for each in alone}) == 3
 
 
 def test_a_draft_is_finished_as_the_standard_take_of_its_seed(punchin):

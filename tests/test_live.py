@@ -283,7 +283,7 @@ def test_handles_are_trimmed_and_stems_get_tracks(has_lanes):
 
 def test_the_band_and_a_warped_reference_steer_the_take(install, daemon):
     me, path = install(daemon), write_song(Path("band.wav").absolute(), 3, RATE_HZ)
-    me.brace(7, 9)
+    me.brace(4, 6)
     heard = []
     for name in ("Unused", "Style", "Drums"):
         warp = {"warping": True, "markers": [(0, 0), (2, 1), (4, 2.5), (5, 3)], "loop_end": 4.0}

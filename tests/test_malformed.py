@@ -18,10 +18,10 @@ from punchin.bridge.transports.osc_pairs import to_parts
 COUNT = 10_000
 SCHEMAS = msgspec.json.schema_components([protocol.Command])[1].values()
 NAMES = sorted({name for schema in SCHEMAS for name in schema["properties"]})
-# Each holds a fault that no mutation below can mend, so that none is a real command.
+# Each holds faults that no one mutation can mend, so that none is a real command.
 TEMPLATES = [
-    protocol.Submit(short(), priority="never"),
-    protocol.Render(-1.0, lyrics="la"),
+    protocol.Submit(short(), priority="never", options="model=/nowhere"),
+    protocol.Render(-1.0, lyrics="la", options="model=/nowhere"),
     protocol.Inpaint("/gone.wav", 1, 2),
     protocol.Vary("nothing"),
     protocol.Keep("nothing"),

@@ -72,11 +72,11 @@ def write_song(take: Take, path: Path, store: TakeStore) -> Take:
     # The take replaces all that played in its spans, whichever track that was on.
     tracks = {region.track for region in request.context}
     rests = [replace(piece.region, track=track, gain=0.0) for track in tracks - {0} for piece in take.pieces]
-    regions = [*request.context, *rests, *(piece.region for piece in take.pieces)]
-    last = regions[-1]
-    if last.end == request.song_samples and request.settings.chain and not request.handles:
-        # A chain's tail rings on past the song's end.
-        regions[-1] = replace(last, length=audio_info(Path(last.sources[0].path)).samples)
+    regions = [*request.context, *rests]
+    for piece in take.pieces:
+        # Without handles, all that follows the span in its file is a chain's tail, which has room to ring.
+        length = piece.length if request.handles else audio_info(Path(piece.path)).samples
+        regions.append(replace(piece.region, length=length))
     start, end = request.output.start, max(region.end for region in regions)
     info = AudioInfo(request.rate_hz, request.channels, end - start, request.output.subtype)
     blocks = mixdown_blocks(regions, info.samples, info.rate_hz, info.channels, start)

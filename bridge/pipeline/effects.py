@@ -64,7 +64,8 @@ class Effects:
             return audio, [f'The take is dry, since the chain "{name}" failed. {error}']
         end = audible_end(wet, body)
         is_cut = end > body + room + _MISSED_TAIL_S * rate_hz
-        notes = [f'The tail of the chain "{name}" is cut at {room / rate_hz:.3g} s past the range.'] * is_cut
+        where = f"{room / rate_hz:.3g} s past the range" if room else "the end of the range"
+        notes = [f'The tail of the chain "{name}" is cut at {where}.'] * is_cut
         return cut_tail(wet, body, min(end, body + room), rate_hz).astype(audio.dtype), notes
 
     def play_midi(self, request: Request, folder: Path, keep_going: KeepGoing) -> Request:

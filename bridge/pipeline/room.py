@@ -60,6 +60,9 @@ def _free(span: Span, heard: list[Region], request: Request) -> Span:
     if len(request.spans) > 1:
         return span
     start = max((min(region.end, span.start) for region in heard if region.position < span.start), default=0)
+    if request.guide and request.guide.use == "lead_in":  # at least half of it must still be heard
+        lead_start = min((region.position for region in request.guide.regions), default=span.start)
+        start = max(start, (lead_start + span.start) // 2) if lead_start < span.start else start
     ends = [max(region.position, span.end) for region in heard if region.end > span.end]
     return Span(start, min(ends, default=MAX_TIMELINE_S * request.rate_hz))
 
