@@ -11,7 +11,7 @@ from .device import precision_name, safer_dtype
 from .errors import ModelError, is_out_of_memory
 from .network import Conditions, Network, Prepared
 
-_SHARE_OF_STEPS = {"standard": 1, "fast": 1 / 3, "draft": 1 / 7}
+_SHARE_OF_STEPS = {"standard": 1, "fast": 0.3, "draft": 1 / 7}
 _FEWEST_STEPS = 2
 
 

@@ -25,8 +25,9 @@ _LUFS_AIM, _LUFS_MISSED = 0.1, 0.5
 
 def _blocks(audio: np.ndarray, samples: int) -> np.ndarray:
     """[blocks, values], the last one filled up with its own mirror image."""
-    padded = np.pad(audio, ((0, -len(audio) % samples), (0, 0)), "symmetric")
-    return padded.reshape(-1, samples * audio.shape[1])
+    if short := -len(audio) % samples:
+        audio = np.pad(audio, ((0, short), (0, 0)), "symmetric")
+    return audio.reshape(-1, samples * audio.shape[1])
 
 
 def level(audio: np.ndarray, rate_hz: int) -> float:
@@ -42,7 +43,7 @@ def room_tone(peak: float) -> float:
     return max(_ROOM_TONE, peak * _ROOM_TONE_UNDER_PEAK)
 
 
-def _true_peaks(audio: np.ndarray, rate_hz: int) -> np.ndarray:
+def true_peaks(audio: np.ndarray, rate_hz: int) -> np.ndarray:
     """The highest point of the wave, on the samples or between them, in each of the limiter's blocks."""
     block, peaks = round(_LIMITER_BLOCK_S * rate_hz), []
     chunk, margin = _PEAK_CHUNK_BLOCKS * block, 32 * block  # the margin keeps a chunk's edges from ringing
@@ -67,12 +68,8 @@ def loudness_lufs(audio: np.ndarray, rate_hz: int) -> float:
     )
 
 
-def limit(audio: np.ndarray, rate_hz: int) -> np.ndarray:
-    """Duck smoothly around each true peak over the ceiling."""
-    return _ducked(audio, _true_peaks(audio, rate_hz), CEILING, rate_hz)
-
-
-def _ducked(audio: np.ndarray, peaks: np.ndarray, ceiling: float, rate_hz: int) -> np.ndarray:
+def limit(audio: np.ndarray, peaks: np.ndarray, ceiling: float, rate_hz: int) -> np.ndarray:
+    """Duck smoothly around each of its true peaks that is over the ceiling."""
     block = round(_LIMITER_BLOCK_S * rate_hz)
     allowed = ceiling / np.maximum(peaks, ceiling)
     if allowed.min() == 1:
@@ -85,12 +82,12 @@ def _ducked(audio: np.ndarray, peaks: np.ndarray, ceiling: float, rate_hz: int) 
 
 
 def _to_lufs(take: np.ndarray, lufs: float, rate_hz: int) -> tuple[np.ndarray, float]:
-    peaks = _true_peaks(take, rate_hz)
+    peaks = true_peaks(take, rate_hz)
     gain = _SOLO_CEILING / peaks.max()  # measured loud, or the meter's gate would drop a quiet take
     gain *= 10 ** ((lufs - max(loudness_lufs(take * float(gain), rate_hz), -70)) / 20)
     audio, most, slope, last = take, _MAX_MAKE_UP * gain, 1.0, None
     for tries_left in reversed(range(5)):
-        audio = _ducked(take * float(gain), peaks * gain, _SOLO_CEILING, rate_hz)
+        audio = limit(take * float(gain), peaks * gain, _SOLO_CEILING, rate_hz)
         short = lufs - loudness_lufs(audio, rate_hz)
         if abs(short) < _LUFS_AIM or (short > 0 and gain == most) or not tries_left:
             break
@@ -124,17 +121,20 @@ def set_level(
         return _to_lufs(take, lufs, rate_hz)
     sides = [(before, slice(0, len(before))), (after, slice(max(0, len(take) - len(after)), None))]
     sides = [(outside, edge) for outside, edge in sides if level(outside, rate_hz) > room_tone(song_peak)]
+    peaks = true_peaks(take, rate_hz)
     if not sides:
-        headroom = _SOLO_CEILING / float(_true_peaks(take, rate_hz).max())
-        gain = min((song_peak or 1) / float(np.abs(take).max()), headroom, _MAX_BOOST)
+        gain = min(
+            (song_peak or 1) / float(np.abs(take).max()), _SOLO_CEILING / float(peaks.max()), _MAX_BOOST
+        )
         return take * gain, gain
-    target = level(np.concatenate([outside for outside, _ in sides]), rate_hz)
+
+    def edge_level(audio: np.ndarray) -> float:
+        return level(np.concatenate([audio[edge] for _, edge in sides]), rate_hz)
+
+    target, at_edges = level(np.concatenate([outside for outside, _ in sides]), rate_hz), edge_level(take)
     # The whole take counts too, or a quiet entry would have its loud remainder turned up.
-    whole = level(take, rate_hz)
-    edges = np.concatenate([take[edge] for _, edge in sides])
-    own = max(level(edges, rate_hz), whole / 2**0.5)
-    gain = wanted = min(target / own, _MAX_BOOST)
-    for _ in range(3):
-        lost = level(edges * wanted, rate_hz) / max(level(limit(edges * gain, rate_hz), rate_hz), 1e-12)
-        gain = float(np.clip(gain * lost, wanted, _MAX_MAKE_UP * wanted))
-    return limit(take * gain, rate_hz), gain
+    gain = wanted = min(target / max(at_edges, level(take, rate_hz) / 2**0.5), _MAX_BOOST)
+    for _ in range(3 if peaks.max() * gain > CEILING else 0):
+        limited = edge_level(limit(take * gain, peaks * gain, CEILING, rate_hz))
+        gain = float(np.clip(gain * at_edges * wanted / max(limited, 1e-12), wanted, _MAX_MAKE_UP * wanted))
+    return limit(take * gain, peaks * gain, CEILING, rate_hz), gain

@@ -81,6 +81,8 @@ def read_audio(path: Path, start: int, samples: int) -> np.ndarray:
             found = file.read(samples, always_2d=True)
     if not np.isfinite(found).all():
         raise SessionError(f"{path} holds samples that are NaN or infinite. Export it again.")
+    if len(found) == samples and found.dtype == np.float64:
+        return found
     audio = np.zeros((samples, found.shape[1]))
     audio[: len(found)] = found
     return audio

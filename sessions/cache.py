@@ -13,7 +13,7 @@ from .files import replacing
 log = logging.getLogger(__name__)
 
 
-def _digest(inputs: tuple[str | np.ndarray, ...]) -> str:
+def digest_of(*inputs: str | np.ndarray) -> str:
     digest = hashlib.sha256()
     for part in inputs:
         array = np.ascontiguousarray(part)
@@ -30,7 +30,7 @@ class ArrayCache:
 
     def get(self, compute: Callable[[], np.ndarray], *inputs: str | np.ndarray) -> np.ndarray:
         """`inputs` are all that the result depends on, the model's identity included."""
-        path = self._folder / f"{_digest(inputs)}.npy"
+        path = self._folder / f"{digest_of(*inputs)}.npy"
         with suppress(OSError, EOFError, ValueError):
             found = np.load(path)
             path.touch()

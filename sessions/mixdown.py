@@ -54,15 +54,19 @@ def mixdown(regions: Sequence[Region], start: int, end: int, rate_hz: int, chann
     for layers in tracks.values():
         heard = _unhidden(layers, start, end)
         origin, limit = min(first for _, first, _ in heard), max(last for _, _, last in heard)
-        track = np.zeros((limit - origin, channels))
+        place = mix[origin - start : limit - start]
+        track = place if len(tracks) == 1 else np.zeros_like(place)
         for region, first, last in heard:
             into, samples = first - region.position, last - first
-            gains = fade_gains(into, into + samples, region.length, region.fade_in, region.fade_out)
+            gains = 1.0
+            if into < region.fade_in or into + samples > region.length - region.fade_out:
+                gains = fade_gains(into, into + samples, region.length, region.fade_in, region.fade_out)
             under = track[first - origin : last - origin]
             if region.opaque:
                 under *= 1 - gains
             under += with_channels(play(region, into, samples, rate_hz), channels) * (gains * region.gain)
-        mix[origin - start : limit - start] += track
+        if track is not place:
+            place += track
     return mix
 
 

@@ -45,7 +45,8 @@ def _read_tape(
     """The file with its loop unrolled, and silence before it."""
 
     def read(first: int, count: int) -> np.ndarray:
-        return np.hstack([_read_source(source, first, count, rate_hz) for source in sources])
+        channels = [_read_source(source, first, count, rate_hz) for source in sources]
+        return np.hstack(channels) if len(channels) > 1 else channels[0]
 
     if start < 0:
         rest = _read_tape(sources, loop, 0, max(0, start + samples), rate_hz)

@@ -1,8 +1,8 @@
 """What is recorded of a take."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, convert
+from msgspec import Meta, Struct, convert
 
 from .request import Piece, Request
 
@@ -10,7 +10,7 @@ Verdict = Literal["none", "kept", "passed", "discarded"]  # passed: another take
 
 
 class TakeInfo(Struct, frozen=True, kw_only=True):
-    id: str
+    id: Annotated[str, Meta(pattern=r"^\w+$")]  # it names a folder, and a project may come from anyone
     created: str
     pieces: list[Piece]
     parent_id: str | None = None

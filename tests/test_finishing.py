@@ -7,7 +7,7 @@ from helpers import chord, rms_db
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punchin.plugin_host.level import limit, set_level
+from punchin.plugin_host.level import CEILING, limit, set_level, true_peaks
 from punchin.plugin_host.seams import fade_from
 from punchin.sessions.mixdown import mixdown
 from punchin.sessions.request import Region, Source
@@ -19,7 +19,7 @@ NOTHING = np.zeros((RATE_HZ, 2))
 @given(st.integers(0, 999), st.integers(10, 20000), st.floats(0.1, 100))
 def test_the_limiter_never_lets_a_peak_through(seed, samples, size):
     audio = np.random.default_rng(seed).standard_t(2, (samples, 2)) * size / 20
-    assert np.abs(limit(audio, RATE_HZ)).max() < 0.99
+    assert np.abs(limit(audio, true_peaks(audio, RATE_HZ), CEILING, RATE_HZ)).max() < 0.99
 
 
 @pytest.mark.parametrize("peak", [0.2, 3])

@@ -13,9 +13,9 @@ from ...plugin_host.level import room_tone
 from ...sessions.cache import ArrayCache
 from ...sessions.frames import joined, runs
 from ...sessions.lineage import Ancestor
-from ...sessions.mixdown import mixdown, resample
 from ...sessions.request import Region, Request
 from .layout import Layout
+from .stretches import Stretch, read_stretch
 
 _GAIN_TOLERANCE = 10 ** (1.5 / 20)
 _ALIGNMENT_FRAMES = 0.02
@@ -54,35 +54,19 @@ def _recall(
     score.take_gains[layout.fill | (sum(occupied.values()) > 1)] = 0
 
 
-def _read_stretches(request: Request, layout: Layout, model: SongModel) -> list[tuple[int, np.ndarray]]:
-    """Each unbroken stretch of audio in the windows: its first frame, and [frames, hop, channels]."""
-    spec, grid, stretches = model.spec, layout.grid, []
-    for first, end in runs(layout.covered & layout.in_windows):
-        mix = mixdown(
-            request.context, grid.sample(first), grid.sample(end), request.rate_hz, spec.audio_channels
-        )
-        audio = resample(
-            mix.astype(np.float32), request.rate_hz, spec.rate_hz, (end - first) * spec.hop_samples
-        )
-        stretches.append((first, audio.reshape(end - first, spec.hop_samples, -1)))
-    return stretches
-
-
 def _encode(
-    audio: np.ndarray, first: int, end: int, model: SongModel, cache: ArrayCache, generator: torch.Generator
+    stretch: Stretch, first: int, end: int, gain: float, model: SongModel, cache: ArrayCache
 ) -> np.ndarray:
-    """Part of a stretch. Past the stretch's edges the codec hears a mirror image, not a sudden stop."""
-    margin, hop = model.codec.margin_frames, audio.shape[1]
-    short_before, short_after = max(0, margin - first), max(0, end + margin - len(audio))
-    samples = audio[max(0, first - margin) : end + margin].reshape(-1, audio.shape[2])
-    padded = np.pad(samples, ((short_before * hop, short_after * hop), (0, 0)), "reflect")
-    mean, deviation = cache.get(
-        lambda: model.codec.encode(torch.from_numpy(padded.T.copy())).numpy(),
-        "latents",
-        model.codec_id,
-        padded,
-    )
-    return (mean + deviation * torch.randn(mean.shape, generator=generator).numpy())[margin:-margin]
+    """Mean and deviation of part of a stretch. Past its edges the codec hears a mirror image, not a stop."""
+    audio, margin = stretch.audio, model.codec.margin_frames
+
+    def encode() -> np.ndarray:
+        short = np.array([max(0, margin - first), max(0, end + margin - len(audio))]) * audio.shape[1]
+        samples = audio[max(0, first - margin) : end + margin].reshape(-1, audio.shape[2]) / gain
+        padded = np.pad(samples, (short, (0, 0)), "reflect")
+        return model.codec.encode(torch.from_numpy(padded.T.copy())).numpy()
+
+    return cache.get(encode, "latents", model.codec_id, stretch.digest, np.array([first, end, gain]))
 
 
 def read_context(
@@ -98,11 +82,14 @@ def read_context(
     latents = np.zeros((frames, model.config.latent_channels), np.float32)
     score = Score(latents, np.zeros(frames, bool), 1.0, np.zeros(frames, np.float32))
     _recall(score, request, ancestors, layout, model)
-    stretches = _read_stretches(request, layout, model)
-    peak = max((float(np.abs(audio).max()) for _, audio in stretches), default=0.0)
-    for first, audio in stretches:
+    stretches = {
+        first: read_stretch(request.context, first, end, layout.grid, model.spec.audio_channels)
+        for first, end in runs(layout.covered & layout.in_windows)
+    }
+    peak = max((stretch.peak for stretch in stretches.values()), default=0.0)
+    for first, stretch in stretches.items():
         # Silence in a file is a gap like any other. As context it would ask for a fade-out.
-        score.known[first : first + len(audio)] = np.square(audio).mean(axis=(1, 2)) > room_tone(peak) ** 2
+        score.known[first : first + len(stretch.powers)] = stretch.powers > room_tone(peak) ** 2
     score.known &= ~layout.fill
     if not score.known.any():
         return score
@@ -114,16 +101,13 @@ def read_context(
     ratio = score.take_gains / score.gain
     to_encode = score.known & ~((ratio > 1 / _GAIN_TOLERANCE) & (ratio < _GAIN_TOLERANCE))
     score.take_gains[to_encode] = 0
-    for first, audio in stretches:
-        audio /= score.gain
-        for begin, end in _bridged(
-            runs(to_encode[first : first + len(audio)]), 2 * model.codec.margin_frames
-        ):
+    margin = model.codec.margin_frames
+    for first, stretch in stretches.items():
+        for begin, end in _bridged(runs(to_encode[first : first + len(stretch.audio)]), 2 * margin):
             keep_going()
-            found, wanted = (
-                _encode(audio, begin, end, model, cache, generator),
-                to_encode[first + begin : first + end],
-            )
+            mean, deviation = _encode(stretch, begin, end, score.gain, model, cache)
+            found = (mean + deviation * torch.randn(mean.shape, generator=generator).numpy())[margin:-margin]
+            wanted = to_encode[first + begin : first + end]
             latents[first + begin : first + end][wanted] = found[wanted]
     return score
 

@@ -3,7 +3,7 @@
 import logging
 import re
 import threading
-from functools import cache
+from functools import cache, lru_cache
 
 import espeakng_loader
 from phonemizer.backend import EspeakBackend
@@ -45,6 +45,7 @@ def _expand(text: str) -> str:
     return spell_numbers(re.sub(r"\bCo(?=\.)", "company", text))
 
 
+@lru_cache(maxsize=4096)  # each job reads all the lines around its range
 def _phones(words: str, front_end: str) -> list[str]:
     if front_end == "g2p_en":
         return [phone for word in arpabet_words(words) for phone in (WORD_GAP, *espeak_phones(word))][1:]
