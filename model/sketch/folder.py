@@ -14,11 +14,14 @@ WEIGHTS_FILE = "weights.safetensors"
 FUSION_FILE = "fusion.safetensors"  # a folder without it mixes styles by their weighted mean
 
 
-class SketchSettings(msgspec.Struct):
+class SketchSettings(msgspec.Struct, omit_defaults=True):
     spec: ModelSpec
     network: dict[str, Any]
     phonemes: list[str]
     style_words: dict[str, list[str]]
+    codec_id: str | None = (
+        None  # that of the sketch whose codec and styles it has, if it was trained from one
+    )
 
 
 def read_settings(folder: Path) -> SketchSettings:
@@ -26,3 +29,7 @@ def read_settings(folder: Path) -> SketchSettings:
         return msgspec.json.decode((folder / SETTINGS_FILE).read_bytes(), type=SketchSettings)
     except msgspec.DecodeError as error:
         raise ModelError(f"{folder / SETTINGS_FILE} does not describe a Punchin model: {error}") from error
+
+
+def write_settings(folder: Path, settings: SketchSettings) -> None:
+    (folder / SETTINGS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")

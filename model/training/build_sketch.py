@@ -4,14 +4,12 @@ Each stage is kept in the work folder, so an interrupted run goes on where it st
 """
 
 import argparse
-import logging
 import random
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 import torch.nn.functional as F
 from rich.progress import track
@@ -21,19 +19,26 @@ from torchaudio.functional import melscale_fbanks
 
 from ..network import Network, NetworkConfig
 from ..sketch import codec as mel
-from ..sketch.folder import BUNDLED, FUSION_FILE, SETTINGS_FILE, WEIGHTS_FILE, SketchSettings
+from ..sketch.folder import BUNDLED, FUSION_FILE, WEIGHTS_FILE, SketchSettings, write_settings
 from ..sketch.style import StyleTable, mel_summary
 from ..spec import LyricSettings, ModelSpec
 from ..text.tokens import place_lines, window_tokens
 from .band import STYLES
 from .fit_fusion import fit_fusion
+from .networks import new_network
+from .rows import Row
 from .songs import make_song, record_words
-from .trainer import Recipe, Row, train
+from .stages import Stage
+from .trainer import save_whole, train
 from .voice import HOLD_FRAMES, Word
 
 SONG_FRAMES = 448
 FUSION_STEPS = 1500
 PHONEMES = list(HOLD_FRAMES)
+RECIPE = Stage(
+    2.5e-3, crop_frames=224, lyric_dropout=0, style_dropout=0, joint_dropout=0.1, jitter_frames=0,
+    time_shift=-0.4, ema_steps=1, use_muon=True,
+)  # fmt: skip
 NETWORK = NetworkConfig(
     width=192,
     layers=6,
@@ -47,7 +52,7 @@ SPEC = ModelSpec(
     rate_hz=mel.RATE_HZ,
     hop_samples=mel.HOP_SAMPLES,
     audio_channels=1,
-    canvas_frames=Recipe.crop_frames,
+    canvas_frames=RECIPE.crop_frames,
     lead_frames=48,
     tail_frames=16,
     long_canvas_frames=None,
@@ -62,8 +67,7 @@ SPEC = ModelSpec(
 
 def _kept(path: Path, make: Callable[[], Any]) -> Any:
     if not path.exists():
-        torch.save(make(), path.with_suffix(".part"))
-        path.with_suffix(".part").replace(path)
+        save_whole(make(), path)
     return torch.load(path)
 
 
@@ -115,16 +119,6 @@ def _fit_styles(summaries: Tensor, labels: Tensor) -> StyleTable:
     return table.requires_grad_(False)
 
 
-def _new_network() -> Network:
-    network = Network(NETWORK)
-    for name, weight in network.named_parameters():
-        if name.startswith(("latent_out", "modulation", "start_clock.mlp.2")):
-            nn.init.zeros_(weight)
-    # A unit style vector is small beside the other inputs, so it starts with more say.
-    nn.init.normal_(network.conditions_in.weight[:, -NETWORK.condition_width :], std=0.4)
-    return network
-
-
 def write_folder(out: Path, network: Network, codec: dict[str, Tensor], styles: StyleTable) -> None:
     out.mkdir(parents=True, exist_ok=True)
     tensors = {f"network.{name}": tensor.half() for name, tensor in network.state_dict().items()}
@@ -132,8 +126,12 @@ def write_folder(out: Path, network: Network, codec: dict[str, Tensor], styles: 
     tensors |= {f"styles.{name}": tensor for name, tensor in styles.state_dict().items()}
     save_file(tensors, out / WEIGHTS_FILE)
     words = {name: style.words.split() for name, style in STYLES.items()}
-    settings = msgspec.json.encode(SketchSettings(SPEC, asdict(NETWORK), PHONEMES, words))
-    (out / SETTINGS_FILE).write_bytes(msgspec.json.format(settings) + b"\n")
+    write_settings(out, SketchSettings(SPEC, asdict(NETWORK), PHONEMES, words))
+
+
+def _show_step(done_steps: int, steps: int, loss: float) -> None:
+    if done_steps % 100 == 0:
+        print(f"step {done_steps} of {steps}: loss {loss:.4f}", flush=True)
 
 
 def _build_network(corpus: dict[str, Any], work: Path, out: Path, steps: int) -> None:
@@ -142,11 +140,13 @@ def _build_network(corpus: dict[str, Any], work: Path, out: Path, steps: int) ->
     labels = torch.tensor([row["style"] for row in corpus["rows"]])
     styles = _fit_styles(summaries, labels)
     vectors = torch.stack([styles.vectors[labels], styles.blend(styles.listener(summaries).softmax(-1))], 1)
+    # Its songs have no form, so each may stand anywhere in a longer one.
+    places = (torch.rand(len(labels)) * (torch.arange(len(labels)) % 8 > 0)).tolist()
     rows = [
-        Row(row["latents"], row["tokens"], row["bars"], row_styles)
-        for row, row_styles in zip(corpus["rows"], vectors, strict=True)
+        Row(row["latents"], row["tokens"], row_styles, row["bars"], place=(place, place))
+        for row, row_styles, place in zip(corpus["rows"], vectors, places, strict=True)
     ]
-    network = train(_new_network(), rows, Recipe(steps), work / "checkpoint.pt")
+    network = train(new_network(NETWORK), rows, replace(RECIPE, steps=steps), work, on_step=_show_step)
     write_folder(out, network, corpus["codec"], styles)
 
 
@@ -181,6 +181,4 @@ if __name__ == "__main__":
     parser.add_argument("--songs", type=int, default=1600)
     parser.add_argument("--steps", type=int, default=2800)
     parser.add_argument("--only-fusion", action="store_true", help="keep the network that is in --out")
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("punchin").setLevel(logging.INFO)
     build(**vars(parser.parse_args()))

@@ -1,108 +1,179 @@
-"""Flow-matching training on crops of songs, with a checkpoint to resume from."""
+"""The training loop of every stage. It runs in one process or several, and resumes from its folder."""
 
-import logging
-import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from ..network import Conditions, Network, beat_features
+from ..errors import ModelError, reading
+from ..network import Block, Network
+from .losses import flow_errors, preference_losses
 from .muon import Muon
+from .rows import Batch, Data, Pair, step_batches
+from .stages import Stage
 
-log = logging.getLogger(__name__)
+try:
+    from accelerate import PartialState
+    from accelerate.utils import reduce
+    from torch.utils.tensorboard import SummaryWriter
+except ImportError as error:
+    raise ModelError(
+        f"Training needs Punchin to be installed with its `train` extra ({error}): pip install '.[train]'"
+    ) from error
 
+CHECKPOINT_FILE = "checkpoint.pt"
+_MOST_WARM_UP_STEPS = 100
+_RECOMPUTE_FROM_WIDTH = 1024
 
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    batch: int = 8
-    crop_frames: int = 224
-    rate: float = 2.5e-3
-    warm_up_steps: int = 100
-    checkpoint_steps: int = 100
-
-
-@dataclass
-class Row:
-    latents: Tensor  # [frames, channels]
-    tokens: Tensor  # [frames]
-    bars: Tensor  # [frames]: musical position
-    styles: Tensor  # [n, width]: vectors that describe it, from text and from audio
+Weights = dict[str, nn.Parameter]
 
 
-def _known_frames(frames: int, rng: random.Random) -> Tensor:
-    """The shapes that edits take: nothing known, a hole, a known beginning or a known end."""
-    known = torch.zeros(frames, dtype=torch.bool)
-    kind = rng.choices(("render", "inpaint", "continue", "extend"), (30, 30, 35, 5))[0]
-    if kind in ("inpaint", "continue"):
-        known[: rng.randint(8, frames // 2 - 16)] = True
-    if kind in ("inpaint", "extend"):
-        known[-rng.randint(8, frames // 2 - 16) :] = True
-    return known
+def join_processes(device: torch.device) -> PartialState:
+    """Those that a launcher started, or this one alone. From then on, "cuda" is this process's own card."""
+    return PartialState(cpu=device.type == "cpu")
 
 
-def _example(row: Row, frames: int, rng: random.Random) -> tuple[Tensor, ...]:
-    first = rng.randint(0, len(row.latents) - frames)
-    crop = slice(first, first + frames)
-    known, tokens, beats = _known_frames(frames, rng), row.tokens[crop], beat_features(row.bars[crop])
-    style = row.styles[rng.randrange(len(row.styles))]
-    if rng.random() < 0.1:  # the negative pass of guidance
-        known, tokens, beats, style = (torch.zeros_like(part) for part in (known, tokens, beats, style))
-    elif rng.random() < 0.1:  # audio of unknown tempo
-        beats = torch.zeros_like(beats)
-    return row.latents[crop], known, tokens, beats, style
+def save_whole(value: Any, path: Path) -> None:
+    torch.save(value, path.with_suffix(".part"))
+    path.with_suffix(".part").replace(path)
 
 
-def _loss(network: Network, rows: Sequence[Row], recipe: Recipe, step: int) -> Tensor:
-    # Seeded by the step, so that a resumed run draws the same batches.
-    rng, generator = random.Random(step), torch.Generator().manual_seed(step)
-    examples = [_example(row, recipe.crop_frames, rng) for row in rng.choices(rows, k=recipe.batch)]
-    latents, known, tokens, beats, style = (torch.stack(part) for part in zip(*examples, strict=True))
-    noise = torch.randn(latents.shape, generator=generator)
-    time = (torch.randn(recipe.batch, generator=generator) - 0.4).sigmoid()
-    start = torch.rand(recipe.batch, generator=generator) * (torch.arange(recipe.batch) > 0)
-    given = Conditions(tokens, latents * known[..., None], style, start, torch.ones_like(start), beats)
-    velocity = network(noise.lerp(latents, time[:, None, None]), time, network.prepare(given))
-    # Known frames are easy, but the sampler runs through them too.
-    weight = torch.where(known, 0.2, 1.0)
-    return ((velocity - (latents - noise)).square().mean(-1) * weight).sum() / weight.sum()
+def _optimisers(weights: Weights, stage: Stage) -> list[torch.optim.Optimizer]:
+    matrices = {n: w for n, w in weights.items() if stage.use_muon and n.startswith("blocks") and w.ndim == 2}
+    others = [weight for name, weight in weights.items() if name not in matrices]
+    adam = torch.optim.AdamW(others, stage.rate, (0.9, 0.95), weight_decay=0, fused=True)
+    return [adam, Muon(matrices.values(), stage.rate)] if matrices else [adam]
 
 
-def train(network: Network, rows: Sequence[Row], recipe: Recipe, checkpoint: Path) -> Network:
-    """Returns the running average of the weights."""
-    matrices = {
-        name: p for name, p in network.named_parameters() if name.startswith("blocks") and p.ndim == 2
-    }
-    others = [p for name, p in network.named_parameters() if name not in matrices]
-    optimisers = (
-        Muon(matrices.values(), recipe.rate),
-        torch.optim.AdamW(others, recipe.rate, (0.9, 0.95), weight_decay=0, fused=True),
-    )
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99))
-    parts = (network, average, *optimisers)
-    if checkpoint.exists():
-        for part, state in zip(parts, torch.load(checkpoint), strict=True):
-            part.load_state_dict(state)
-    losses = []
-    for step in range(int(average.n_averaged) + 1, recipe.steps + 1):
-        share = min(step / recipe.warm_up_steps, 1, 2 * (1 - (step - 1) / recipe.steps))
-        loss = _loss(network, rows, recipe, step)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.rate * share
+def rate_at(step: int, steps: int, stage: Stage) -> float:
+    """It warms up, holds, and falls toward zero over the second half. Steps count from 0."""
+    warm_up_steps = min(_MOST_WARM_UP_STEPS, math.ceil(steps / 10))
+    return stage.rate * min((step + 1) / warm_up_steps, 1, 2 * (1 - step / steps))
+
+
+def average_decay(step: int, stage: Stage) -> float:
+    """It grows to the stage's own, or a short run would end on the weights that it began with."""
+    updates = step // stage.ema_steps
+    return min(stage.ema_decay, updates / (updates + 9))
+
+
+@contextmanager
+def _swapped(weights: Weights, values: dict[str, Tensor]) -> Iterator[None]:
+    """Only what is trained is held twice, so an adapter needs no second network."""
+    own = {name: weight.data for name, weight in weights.items()}
+    for name, weight in weights.items():
+        weight.data = values[name]
+    with torch.no_grad():
+        yield
+    for name, weight in weights.items():
+        weight.data = own[name]
+
+
+class _Run:
+    def __init__(self, network: Network, data: Data, stage: Stage, dtype: torch.dtype, origin: str) -> None:
+        self.network, self.data, self.stage, self.dtype = network, data, stage, dtype
+        self.processes, self.steps = join_processes(network.device), stage.total_steps(len(data))
+        self.weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self.average = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        is_paired = isinstance(data[0], Pair)
+        self.frozen = {name: first.clone() for name, first in self.average.items()} if is_paired else None
+        self.optimisers = _optimisers(self.weights, stage)
+        self.settings = asdict(stage) | {"the data or the model": f"{len(data)} {origin}"}
+        del self.settings["micro_batch"], self.settings["checkpoint_steps"]
+
+    def save(self, path: Path, done_steps: int) -> None:
+        optimisers = [optimiser.state_dict() for optimiser in self.optimisers]
+        save_whole((self.settings, done_steps, self.weights, self.average, optimisers), path)
+
+    @torch.no_grad()
+    def resume(self, path: Path) -> int:
+        with reading(path):
+            settings, done_steps, weights, average, optimisers = torch.load(path, "cpu", weights_only=True)
+        if changed := [name for name, value in self.settings.items() if settings.get(name) != value]:
+            raise ModelError(
+                f"{path} is of an unfinished run that differs in {', '.join(changed)}. "
+                "Give the same command to resume it, or delete that file to start afresh."
+            )
+        for name, weight in self.weights.items():
+            weight.copy_(weights[name])
+            self.average[name].copy_(average[name])
+        for optimiser, state in zip(self.optimisers, optimisers, strict=True):
+            optimiser.load_state_dict(state)
+        return done_steps
+
+    def _losses(self, batch: Batch) -> Tensor:
+        errors = partial(flow_errors, self.network, batch, self.dtype)
+        if self.frozen is None:
+            return errors()
+        with _swapped(self.weights, self.frozen):
+            frozen_errors = errors()
+        return preference_losses(errors(), frozen_errors, self.stage.beta)
+
+    def step(self, step: int) -> dict[str, float]:
+        stage, processes, device = self.stage, self.processes, self.network.device
+        loss = torch.zeros((), device=device)
+        for batch in step_batches(self.data, stage, step, processes.process_index, processes.num_processes):
+            share = self._losses(batch.to(device)).sum() / stage.batch
+            share.backward()
+            loss += share.detach()
+        # Summed once a step, since processes may run different numbers of passes.
+        for weight in self.weights.values():
+            weight.grad = _summed(torch.zeros_like(weight) if weight.grad is None else weight.grad)
+        size = nn.utils.clip_grad_norm_(self.weights.values(), 1)
+        if not size.isfinite():
+            raise ModelError(f"Training diverged at step {step + 1}. Lower the rate, or train in fp32.")
+        rate = rate_at(step, self.steps, stage)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
             optimiser.zero_grad()
-        average.update_parameters(network)
-        losses.append(loss.item())
-        if step % recipe.checkpoint_steps == 0:
-            log.info("step %d of %d: loss %.4f", step, recipe.steps, sum(losses) / len(losses))
-            losses.clear()
-            torch.save([part.state_dict() for part in parts], checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-    network.load_state_dict(average.module.state_dict())
+        if (step + 1) % stage.ema_steps == 0 or step + 1 == self.steps:
+            for name, weight in self.weights.items():
+                self.average[name].lerp_(weight.detach(), 1 - average_decay(step, stage))
+        return {"loss": _summed(loss).item(), "rate": rate, "gradient": size.item()}
+
+
+def _summed(tensor: Tensor) -> Any:
+    return reduce(tensor, "sum")
+
+
+def train(
+    network: Network,
+    data: Data,
+    stage: Stage,
+    folder: Path,
+    dtype: torch.dtype = torch.float32,
+    origin: str = "",
+    on_step: Callable[[int, int, float], None] = lambda done_steps, steps, loss: None,
+) -> Network:
+    """Trains the weights that require gradients, and leaves their running average in the network.
+
+    Rows teach the flow. Pairs teach a preference, against the network as it is given.
+    `origin` names the data and the first weights, so that no other run's checkpoint is resumed.
+    """
+    run, path = _Run(network, data, stage, dtype, origin), folder / CHECKPOINT_FILE
+    if network.config.width >= _RECOMPUTE_FROM_WIDTH:  # its activations would outweigh it
+        network.run_block = partial(checkpoint, Block.__call__, use_reentrant=False)
+    first_step = run.resume(path) if path.exists() else 0
+    with ExitStack() as stack:
+        board = None
+        if run.processes.is_main_process:
+            board = stack.enter_context(SummaryWriter(folder / "logs", purge_step=first_step + 1))
+        for step in range(first_step, run.steps):
+            figures = run.step(step)
+            if board:
+                for name, value in figures.items():
+                    board.add_scalar(name, value, step + 1)
+                if (step + 1) % stage.checkpoint_steps == 0 or step + 1 == run.steps:
+                    board.flush()
+                    run.save(path, step + 1)
+                on_step(step + 1, run.steps, figures["loss"])
+    network.load_state_dict(run.average, strict=False)
     return network

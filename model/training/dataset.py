@@ -1,0 +1,74 @@
+"""A dataset's folder: a report in dataset.json, and a file for each song in rows/."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from safetensors.torch import load_file, save
+
+from ..errors import ModelError, reading
+from ..sketch.folder import read_settings
+from ..song_model import SongModel
+from .rows import Row
+from .selection import Kind
+
+REPORT_FILE = "dataset.json"
+ROWS_FOLDER = "rows"
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    name: str
+    kind: Kind | None = None
+    row: str | None = None  # its file, unless it was dropped
+    score: float | None = None
+    is_best: bool = False  # whether fine-tuning uses it
+    reason: str | None = None  # why it was dropped, or is not among the best
+
+
+class Report(msgspec.Struct):
+    model: str
+    codec_id: str
+    judge: str | None = None
+    songs: list[Entry] = []
+
+
+def codec_id_of(model: SongModel) -> str:
+    """A sketch that was trained further keeps the codec and the styles that it began with."""
+    return (model.files.is_sketch and read_settings(model.files.folder).codec_id) or model.codec_id
+
+
+def encode_row(row: Row) -> bytes:
+    parts = {"latents": row.latents.half(), "tokens": row.tokens, "styles": row.styles, "bars": row.bars}
+    return save({name: part.contiguous() for name, part in parts.items() if part is not None})
+
+
+class StoredRows(Sequence[Row]):
+    """Each is read as it is asked for, so a dataset may be larger than memory."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        with reading(path := self.paths[index]):
+            parts = load_file(path)
+            return Row(parts["latents"], parts["tokens"], parts["styles"], parts.get("bars"))
+
+
+def open_rows(folder: Path, model: SongModel, only_best: bool) -> StoredRows:
+    if not (path := folder / REPORT_FILE).is_file():
+        raise ModelError(f"{folder} is not a dataset. `punchin dataset SONGS --out DIR` makes one.")
+    with reading(path):
+        report = msgspec.json.decode(path.read_bytes(), type=Report)
+    if report.codec_id != codec_id_of(model):
+        raise ModelError(
+            f"{folder} was made for {report.model}, whose latents mean nothing to this model. "
+            "Pass that as --model, or make the dataset again with this one."
+        )
+    names = [song.row for song in report.songs if song.row and (song.is_best or not only_best)]
+    if not names:
+        raise ModelError(f"{folder} holds no songs. Run `punchin dataset` on it again, to its end.")
+    return StoredRows([folder / ROWS_FOLDER / name for name in names])
