@@ -4,16 +4,24 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file
 
 from ..errors import ModelError, reading
 
-# Enjoyment, usefulness and production quality. The fourth, complexity, is neither good nor bad.
-_AXES = ("CE", "CU", "PQ")
+AXES = {"CE": "enjoyment", "CU": "usefulness", "PC": "complexity", "PQ": "production quality"}
+_MERITS = ("CE", "CU", "PQ")  # complexity is neither good nor bad
+_EMBEDDING_LAYER = 6  # of 12: past the raw sound, and not yet narrowed to the four ratings
+_POOLED_FRAMES = 10  # of 20 ms
+
+
+class Hearing(NamedTuple):
+    axes: dict[str, float]  # each from 1 to 10
+    embeddings: np.ndarray  # [frames, width], five to a second
 
 
 class Aesthetics:
@@ -33,11 +41,22 @@ class Aesthetics:
             self._model.load_state_dict(load_file(folder / "model.safetensors"))
 
     @torch.no_grad()
-    def rate(self, clips: Sequence[np.ndarray]) -> float:
-        """Mono clips of up to `clip_s`. Its scale of 1 to 10 becomes 0 to 1."""
-        scales, ratings = self._model.target_transform, []
-        for clip in clips:
-            with warnings.catch_warnings(action="ignore"):
+    def hear(self, clips: Sequence[np.ndarray]) -> Hearing:
+        """Mono clips of up to `clip_s`, each of which counts for its length."""
+        scales, ratings, frames = self._model.target_transform, [], []
+        layer = self._model.wavlm_model.encoder.layers[_EMBEDDING_LAYER - 1]
+        with (
+            layer.register_forward_hook(lambda _, __, out: frames.append(out[0][:, 0])),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            for clip in clips:
                 found = self._model({"wav": torch.from_numpy(clip).float()[None, None]})
-            ratings.append(np.mean([float(found[a]) * scales[a]["std"] + scales[a]["mean"] for a in _AXES]))
-        return float(np.clip((np.average(ratings, weights=[len(clip) for clip in clips]) - 1) / 9, 0, 1))
+                ratings.append([float(found[a]) * scales[a]["std"] + scales[a]["mean"] for a in AXES])
+        means = np.average(ratings, axis=0, weights=[len(clip) for clip in clips])
+        pooled = F.avg_pool1d(torch.cat(frames).T, _POOLED_FRAMES, ceil_mode=True).T
+        return Hearing(dict(zip(AXES, means.tolist(), strict=True)), pooled.numpy())
+
+    def rate(self, clips: Sequence[np.ndarray]) -> float:
+        """Its scale of 1 to 10 becomes 0 to 1."""
+        axes = self.hear(clips).axes
+        return float(np.clip((np.mean([axes[name] for name in _MERITS]) - 1) / 9, 0, 1))

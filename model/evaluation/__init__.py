@@ -1,0 +1,1 @@
+"""Metrics over sets of songs, with their uncertainty."""

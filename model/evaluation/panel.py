@@ -1,0 +1,125 @@
+"""Every judge's scores for one song."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import soxr
+import torch
+
+from ..scorers import melody
+from ..scorers.aesthetics import Aesthetics
+from ..scorers.phonemes import phoneme_error
+from ..scorers.songeval import SongEval
+from ..scorers.tags import Tagger
+from ..scorers.words import Transcriber
+from ..song_model import StyleEncoder
+from .control import controllability_index, index_terms
+from .distances import Gaussian, frechet_distance, kl_divergence
+
+_BEFORE_LINE_S = 0.5
+_LAST_LINE_S = 10  # the room that a clip leaves for its last line
+_INDEX_SCORES = ("melody", "phoneme_error", "text_match")
+
+Lines = Sequence[tuple[float, str]]  # start in seconds, and words
+
+
+@dataclass(frozen=True)
+class Audio:
+    mono: np.ndarray
+    rate_hz: int
+
+    def at(self, rate_hz: int) -> np.ndarray:
+        return soxr.resample(self.mono.astype(np.float32), self.rate_hz, rate_hz)
+
+    def clips(self, judge: Aesthetics | Tagger) -> list[np.ndarray]:
+        """All of it, in equal parts that the judge can take."""
+        mono = self.at(judge.rate_hz)
+        return np.array_split(mono, -(-len(mono) // (judge.clip_s * judge.rate_hz)))
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a song should be like. The model need not have been told."""
+
+    lines: Lines = ()
+    style_text: str = ""
+    pitches: np.ndarray | None = None  # these two are its reference's
+    tags: np.ndarray | None = None
+
+
+@dataclass
+class Judged:
+    scores: dict[str, float] = field(default_factory=dict)
+    embeddings: np.ndarray | None = None
+
+    def terms(self, references: Gaussian) -> list[float] | None:
+        """Of the controllability index. Its FAD is that of this song alone."""
+        if self.embeddings is None or not self.scores.keys() >= set(_INDEX_SCORES):
+            return None
+        fad = frechet_distance(Gaussian([self.embeddings]), references)
+        return index_terms(fad, *(self.scores[name] for name in _INDEX_SCORES))
+
+    def add_index(self, references: Gaussian) -> None:
+        if terms := self.terms(references):
+            self.scores["index"] = controllability_index(terms)
+
+
+def _transcripts(judge: Transcriber, audio: Audio, lines: Lines) -> list[tuple[str, str]]:
+    """The song is cut between lines, into passages that Whisper can take."""
+    mono, left, found = audio.at(judge.rate_hz), sorted(lines), []
+    while left:
+        start_s = max(0, left[0][0] - _BEFORE_LINE_S)
+        count = sum(line_s - start_s <= judge.clip_s - _LAST_LINE_S for line_s, _ in left)
+        written, left = " ".join(text for _, text in left[:count]), left[count:]
+        end_s = min([start_s + judge.clip_s, *(line_s for line_s, _ in left)])
+        clip = mono[round(start_s * judge.rate_hz) : round(end_s * judge.rate_hz)]
+        found.append((written, judge.transcribe(clip, written)))
+    return found
+
+
+@dataclass
+class Panel:
+    """A score is left out if its judge is absent, or the target gives nothing to judge by."""
+
+    audiobox: Aesthetics | None = None
+    songeval: SongEval | None = None
+    whisper: Transcriber | None = None
+    tagger: Tagger | None = None
+    style: StyleEncoder | None = None
+
+    def gaussian(self, songs: Iterable[Audio]) -> Gaussian | None:
+        judge = self.audiobox
+        heard = [judge.hear(song.clips(judge)).embeddings for song in songs] if judge else []
+        return Gaussian(heard) if heard else None
+
+    def target(self, reference: Audio) -> Target:
+        tags = self.tagger.probabilities(reference.clips(self.tagger)) if self.tagger else None
+        return Target(pitches=melody.pitch_classes(reference.at(melody.RATE_HZ)), tags=tags)
+
+    @torch.no_grad()
+    def _text_match(self, audio: Audio, text: str) -> float | None:
+        if not (self.style and text):
+            return None
+        if not audio.mono.any():
+            return 0.0
+        heard = self.style.embed_audio(torch.from_numpy(audio.at(self.style.rate_hz)))
+        return float(torch.cosine_similarity(heard, self.style.embed_text(text)[0], dim=0))
+
+    def judge(self, audio: Audio, target: Target) -> Judged:
+        found: dict[str, float | None] = {"text_match": self._text_match(audio, target.style_text)}
+        embeddings = None
+        if self.audiobox:
+            axes, embeddings = self.audiobox.hear(audio.clips(self.audiobox))
+            found |= axes
+        if self.songeval:
+            found |= self.songeval.axes(audio.at(self.songeval.rate_hz))
+        if self.whisper:
+            found["phoneme_error"] = phoneme_error(_transcripts(self.whisper, audio, target.lines))
+        if target.pitches is not None:
+            heard = self.target(audio)
+            assert heard.pitches is not None
+            found["melody"] = melody.melody_accuracy(target.pitches, heard.pitches)
+            if target.tags is not None and heard.tags is not None:
+                found["kl"] = kl_divergence(target.tags, heard.tags)
+        return Judged({name: score for name, score in found.items() if score is not None}, embeddings)
