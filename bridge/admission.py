@@ -13,6 +13,7 @@ from ..sessions.lyrics import parse_sheet
 from ..sessions.options import with_options
 from ..sessions.request import AudioStyle, Request, Settings, Style, TextStyle, Verse
 from ..sessions.stores import Stores
+from .adapter_store import AdapterStore
 from .config import Config
 from .home import Home
 from .pipeline.plugin_names import check_names
@@ -99,7 +100,9 @@ def admit(command: JobCommand, is_trusted: bool, config: Config, home: Home) -> 
             )
         if request.output:
             raise BridgeError("OSC and the mailbox take no output path. The reply names the take's files.")
-    model_files(settings.model, config, home)
+    files = model_files(settings.model, config, home)
+    if settings.adapter:
+        AdapterStore(home).fitting(settings.adapter, files)
     stores.of(request.project)
     _require_full_paths(*request.paths)
     edits.check_files(request, stores)

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -81,11 +82,26 @@ def read_config(path: Path) -> NetworkConfig:
     return _read(path)[1]
 
 
-def load_released(path: Path, device: torch.device, dtype: torch.dtype) -> Network:
+@dataclass(frozen=True)
+class StoredNetwork:
+    """Weights as they lie in a file, under our names."""
+
+    config: NetworkConfig
+    weight: Callable[[str], Tensor]
+
+    def load(self, device: torch.device, dtype: torch.dtype, packs: bool = True) -> Network:
+        with torch.device("meta"):
+            network = Network(self.config)
+        # One tensor at a time, so that loading never holds the model twice.
+        for name in network.state_dict():
+            place_weight(network, name, self.weight(name), device, dtype, packs)
+        return network.eval()
+
+
+def open_released(path: Path) -> StoredNetwork:
     tensors, config = _read(path)
     with torch.device("meta"):
-        network = Network(config)
-    ours = network.state_dict()
+        ours = Network(config).state_dict()
     sources = {name: _released_names(name) for name in ours}
     shapes = {
         source: (len(ours[name]) // len(names), *ours[name].shape[1:])
@@ -102,23 +118,24 @@ def load_released(path: Path, device: torch.device, dtype: torch.dtype) -> Netwo
     inputs = ("latent_in.weight", "conditions_in.weight", "clock_in.weight")
     tensors |= dict(zip(inputs, tensors[_INPUT_LAYER].split(columns, dim=1), strict=True))
     sources |= {name: [name] for name in inputs}
-    # One tensor at a time, so that loading never holds the model twice.
-    for name, names in sources.items():
-        # The reference rounds every weight to half precision as it loads.
-        place_weight(network, name, torch.cat([tensors[source] for source in names]).half(), device, dtype)
-    attend = pick_attention(device, dtype)
+    # The reference rounds every weight to half precision as it loads.
+    return StoredNetwork(config, lambda name: torch.cat([tensors[each] for each in sources[name]]).half())
+
+
+def load_released(path: Path, device: torch.device, dtype: torch.dtype) -> Network:
+    network, attend = open_released(path).load(device, dtype), pick_attention(device, dtype)
     for block in network.blocks:
         cast(Block, block).attend = attend
-    return network.eval()
+    return network
 
 
 def place_weight(
-    network: Network, name: str, weight: Tensor, device: torch.device, dtype: torch.dtype
+    network: Network, name: str, weight: Tensor, device: torch.device, dtype: torch.dtype, packs: bool = True
 ) -> None:
     """Large weights take the working precision, and on a CPU oneDNN's layout. The rest stay in fp32."""
     owner, _, attribute = name.rpartition(".")
     layer = network.get_submodule(owner)
     weight = weight.to(device, dtype if isinstance(layer, Linear | PositionConv) else torch.float32)
     setattr(layer, attribute, nn.Parameter(weight, requires_grad=False))
-    if isinstance(layer, Linear):
+    if packs and isinstance(layer, Linear):
         layer.pack()

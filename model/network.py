@@ -171,6 +171,7 @@ class Network(nn.Module):
         self.modulation = nn.Linear(condition, 2 * width)
         self.latent_out = nn.Linear(width, channels)
         self.run_block: Callable[..., Tensor] = Block.__call__  # until a compiled one takes its place
+        self.adapted: set[str] = set()  # the weights that an adapter is merged into
 
     @property
     def device(self) -> torch.device:

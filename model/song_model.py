@@ -18,13 +18,15 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from . import switches
+from .adapters import AdapterInfo, read_arrays, read_info, weights_id
 from .autoencoder import Autoencoder
 from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
-from .checkpoint import load_released, place_weight, read_config, require_tensors
+from .checkpoint import StoredNetwork, load_released, open_released, read_config, require_tensors
 from .compiling import speed_up_in_background
 from .device import free_card_bytes
 from .errors import ModelError, reading
 from .fusion import Fused, Mix, weighted_mean
+from .merging import merge
 from .mulan import MULAN_FILE, MuLan
 from .network import Network, NetworkConfig
 from .sketch.codec import MelCodec
@@ -70,12 +72,13 @@ class SongModel(ABC):
     style_rate_hz: int  # at which the style encoder listens
     codec: Codec
     codec_id: str  # stored latents and style vectors mean the same to models that share it
-    has_long_network = False
+    adapter: AdapterInfo | None = None
 
     def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
         self.files, self.spec, self.device, self.dtype = files, files.spec, device, dtype
         self._modified_ns = files.modified_ns
         self._layer_s: float | None = None
+        self._is_half_merged = False
 
     def is_loaded_as(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> bool:
         mine = (self.files, self._modified_ns, self.device, self.dtype)
@@ -83,6 +86,31 @@ class SongModel(ABC):
 
     @abstractmethod
     def network(self, long: bool = False) -> Network: ...
+
+    @abstractmethod
+    def _stored(self, long: bool = False) -> StoredNetwork: ...
+
+    def trainable_network(self, dtype: torch.dtype = torch.float32, long: bool = False) -> Network:
+        """A copy of its own, unpacked and without any adapter. `dtype` is that of the large weights."""
+        return self._stored(long).load(self.device, dtype, packs=False).requires_grad_()
+
+    @property
+    def has_long_network(self) -> bool:
+        return False
+
+    @cached_property
+    def weights_id(self) -> str:
+        """That of the network that adapters are for, which is not the long one."""
+        return weights_id(self.files)
+
+    def use_adapter(self, path: Path | None) -> None:
+        """One that fits, or None for the model as it is. It costs nothing if that is in use already."""
+        info = read_info(path) if path else None
+        if info != self.adapter or self._is_half_merged:
+            arrays = read_arrays(path, info) if path and info else {}
+            self.adapter, self._is_half_merged = None, True
+            merge(self.network(), self._stored(), arrays)
+            self.adapter, self._is_half_merged, self.config = info, False, self.network().config
 
     @abstractmethod
     def style_encoder(self) -> StyleEncoder: ...
@@ -153,15 +181,25 @@ class ReleasedModel(SongModel):
         )
         self.codec_id = _fingerprint(autoencoder)
         # A user's own base network is never paired with the downloaded full one.
-        has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
-        self.has_long_network = has_full or self.config.has_duration_clock
+        self._has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
         self._networks: dict[Path, Network] = {}
         self._speeding: dict[Path, threading.Thread] = {}
 
-    def network(self, long: bool = False) -> Network:
-        path = self.files.folder / NETWORK_FILE
+    @property
+    def has_long_network(self) -> bool:
+        """An adapter fits one network, so with one a long song is chained."""
+        return self.config.has_duration_clock or (self._has_full and self.adapter is None)
+
+    def _network_path(self, long: bool) -> Path:
         if long and not self.config.has_duration_clock:
-            path = self.files.holder("full") / FULL_FOLDER / NETWORK_FILE
+            return self.files.holder("full") / FULL_FOLDER / NETWORK_FILE
+        return self.files.folder / NETWORK_FILE
+
+    def _stored(self, long: bool = False) -> StoredNetwork:
+        return open_released(self._network_path(long))
+
+    def network(self, long: bool = False) -> Network:
+        path = self._network_path(long)
         if path not in self._networks:
             if self._networks and free_card_bytes(self.device) < 4 * path.stat().st_size:
                 self._networks.clear()  # one at a time, but for a roomy card
@@ -211,12 +249,13 @@ class SketchModel(SongModel):
         with reading(path):
             tensors, self.config = load_file(path), NetworkConfig(**settings.network)
         with torch.device("meta"):
-            self._network = Network(self.config).eval()
+            network = Network(self.config)
         codec, styles = MelCodec(), StyleTable(len(settings.style_words), self.config.condition_width)
-        whole = torch.nn.ModuleDict({"network": self._network, "codec": codec, "styles": styles})
+        whole = torch.nn.ModuleDict({"network": network, "codec": codec, "styles": styles})
         require_tensors(tensors, {name: tuple(t.shape) for name, t in whole.state_dict().items()}, path)
-        for name in self._network.state_dict():
-            place_weight(self._network, name, tensors.pop(f"network.{name}"), device, dtype)
+        self._weights = {name: tensors.pop(f"network.{name}") for name in network.state_dict()}
+        self._own_config = self.config
+        self._network = self._stored().load(device, dtype)
         whole.requires_grad_(False).load_state_dict(tensors, strict=False)
         self.phoneme_table = {phoneme: index for index, phoneme in enumerate(settings.phonemes)}
         self.negative_style = torch.zeros(1, self.config.condition_width)
@@ -224,6 +263,9 @@ class SketchModel(SongModel):
         self._styles = SketchStyle(settings.style_words, styles, codec)
         path = files.folder / FUSION_FILE
         self._fusion = load_fusion(path, self.config) if path.exists() else None
+
+    def _stored(self, long: bool = False) -> StoredNetwork:
+        return StoredNetwork(self._own_config, lambda name: self._weights[name].clone())
 
     def network(self, long: bool = False) -> Network:
         return self._network

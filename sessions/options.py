@@ -10,7 +10,7 @@ from .request import Settings
 _NAMES = Settings.__struct_fields__
 _NAME = re.compile(r"(?:^|[\s,;]+)(\w{2,})\s*[=:]\s*")
 _TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-_CASED = ("model", "chain", "key")  # the others are words of ours
+_CASED = ("model", "chain", "key", "adapter")  # the others are words of ours
 
 
 def _value(name: str, typed: str) -> str:

@@ -156,6 +156,7 @@ class Settings(Message, frozen=True):
     chain: str | None = None  # of plug-ins
     lufs: Annotated[float, Meta(ge=-60, le=0)] | None = None  # None matches the neighbours
     stems: bool = False
+    adapter: Annotated[str, Meta(max_length=200)] | None = None  # by name; empty is none
 
 
 class Output(Message, frozen=True):

@@ -10,6 +10,7 @@ from ...model.errors import ModelError
 from ...sessions.errors import SessionError
 from ..protocol import BridgeError
 from . import (
+    adapters,
     arrange,
     bench,
     conform,
@@ -47,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         plugins,
         serve,
         models,
+        adapters,
         install,
         doctor,
         bench,

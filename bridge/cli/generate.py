@@ -136,6 +136,7 @@ def add_commands(commands: Commands) -> None:
         add("--out", type=Path, required=True, help="a .wav, .flac or .aiff file")
         _add_sound_options(parser)
         add_model_option(parser)
+        add("--adapter", metavar="NAME", help="one that `punchin adapters` lists")
         add("--steps", type=number_between(2, 1000, int), help="points in flow time: 32 is 31 Euler steps")
         add("--quality", choices=get_args(Quality), default="standard")
         add_hardware_options(parser)

@@ -77,7 +77,9 @@ def read_context(
     cache: ArrayCache,
     generator: torch.Generator,
     keep_going: Callable[[], None],
+    gain: float | None = None,
 ) -> Score:
+    """`gain` is that of another score, which this one is to fit."""
     frames = len(layout.fill)
     latents = np.zeros((frames, model.config.latent_channels), np.float32)
     score = Score(latents, np.zeros(frames, bool), 1.0, np.zeros(frames, np.float32))
@@ -97,7 +99,7 @@ def read_context(
     score.peak = peak
     # Mostly takes: keep their scale. Otherwise scale as the reference does.
     own_gain = float(np.quantile(score.take_gains[score.known], 0.5, method="lower"))
-    score.gain = own_gain or peak / 10 ** (model.spec.context_peak_db / 20)
+    score.gain = gain or own_gain or peak / 10 ** (model.spec.context_peak_db / 20)
     ratio = score.take_gains / score.gain
     to_encode = score.known & ~((ratio > 1 / _GAIN_TOLERANCE) & (ratio < _GAIN_TOLERANCE))
     score.take_gains[to_encode] = 0

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...model.network import Conditions, beat_features
 from ...model.sampler import Sampler, Start, time_grid
+from ...model.song_model import SongModel
 from ...model.text.tokens import window_tokens
 from ...sessions.cache import ArrayCache
 from ...sessions.frames import quarters_at
@@ -34,23 +35,27 @@ def _stacked(scores: list[Score], window: Window) -> Tensor:
     return torch.from_numpy(np.stack([score.latents[window.start : window.end] for score in scores]))
 
 
+def bar_positions(first: int, end: int, request: Request, model: SongModel) -> Tensor | None:
+    """What the beat clock reads on those frames, if there is one and the tempo is known."""
+    if not (request.beats_s and model.config.has_beat_clock):
+        return None
+    return torch.from_numpy(quarters_at(np.arange(first, end) / model.spec.frames_per_s, request.beats_s) / 4)
+
+
 def _conditions(window: Window, scores: list[Score], plan: Plan) -> Conditions:
-    layout, model, beats_s = plan.layout, plan.model, plan.request.beats_s
+    layout, model = plan.layout, plan.model
 
     def for_each(value: Tensor) -> Tensor:
         return value.expand(len(scores), *value.shape)
 
-    beats = None
-    if beats_s and model.config.has_beat_clock:
-        quarters = quarters_at(np.arange(window.start, window.end) / model.spec.frames_per_s, beats_s)
-        beats = for_each(beat_features(torch.from_numpy(quarters / 4)))
+    bars = bar_positions(window.start, window.end, plan.request, model)
     return Conditions(
         tokens=for_each(torch.from_numpy(window_tokens(layout.lines, window.start, window.frames))),
         context=_stacked(scores, window),
         style=for_each(plan.style.vector),
         start=for_each(torch.tensor(window.start / layout.song_frames)),
         duration=for_each(torch.tensor(model.spec.duration(window.frames))),
-        beats=beats,
+        beats=None if bars is None else for_each(beat_features(bars)),
     )
 
 

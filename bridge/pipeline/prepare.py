@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ...model.sampler import quality_points
 from ...model.song_model import SongModel
-from ...model.spec import ModelSpec
 from ...sessions.cache import ArrayCache
 from ...sessions.frames import steady_beats_s
 from ...sessions.lineage import Ancestor, find_ancestors, inherit, parent_of
@@ -34,7 +33,10 @@ class Plan:
     steps: int
 
 
-def _with_tempo(request: Request, spec: ModelSpec) -> tuple[Request, list[str]]:
+def _with_tempo(request: Request, model: SongModel) -> tuple[Request, list[str]]:
+    spec = model.spec
+    if model.adapter and model.adapter.adds_beat_clock:
+        return request, []  # how well it keeps time is not known, so takes are conformed as before
     if spec.default_bpm is None:
         is_ignored = bool(request.beats_s) and not request.settings.conform
         return request, ["This model has no tempo input, so the take may not follow the grid."] * is_ignored
@@ -49,7 +51,7 @@ def _with_tempo(request: Request, spec: ModelSpec) -> tuple[Request, list[str]]:
     return replace(request, beats_s=steady_beats_s(spec.default_bpm), settings=settings), []
 
 
-def _lead_in(request: Request) -> list[Region]:
+def lead_in_regions(request: Request) -> list[Region]:
     """What the guide plays before the first span, on tracks of its own."""
     if request.guide is None or request.guide.use != "lead_in":
         return []
@@ -80,10 +82,10 @@ def prepare(
     request, word_notes = with_lines(replace(earlier, lyrics=asked.lyrics), spec)
     request = inherit(request, origin)
     progress.note(word_notes + cut_line_notes(request, earlier.lyrics, spec))
-    lead_in = _lead_in(request)
+    lead_in = lead_in_regions(request)
     if request.guide and request.guide.use == "lead_in" and not lead_in:
         progress.note(["The guide plays nothing before the range, so it is no lead-in. Use it as the start."])
-    request, tempo_notes = _with_tempo(request, spec)
+    request, tempo_notes = _with_tempo(request, model)
     heard = replace(request, context=request.context + lead_in)
     rooms = [find_room(span, request, spec) for span in request.spans]
     layout = lay_out(heard, model, [room.generated for room in rooms])

@@ -22,6 +22,7 @@ from ...sessions.edits import check_files, output_paths
 from ...sessions.errors import DiskError, SessionError
 from ...sessions.request import Request, Settings
 from ...sessions.stores import Stores
+from ..adapter_store import AdapterStore
 from ..config import Config
 from ..home import Home
 from ..protocol import Cause, Job
@@ -79,6 +80,8 @@ class Pipeline:
         if self._model is None or not self._model.is_loaded_as(files, device, dtype):
             self._unload()
             self._model = load_model(files, device, dtype)
+        adapter = AdapterStore(self._home).fitting(settings.adapter, files) if settings.adapter else None
+        self._model.use_adapter(adapter)
         return self._model
 
     def speed_up(self) -> list[threading.Thread]:

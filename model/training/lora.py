@@ -1,0 +1,39 @@
+"""Low-rank adapters for training, through peft. Serving needs only the arrays that come of it."""
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+
+from ..adapters import BEAT_CLOCK, Arrays
+from ..errors import ModelError
+from ..merging import set_beat_clock
+from ..network import BEAT_FEATURES, Network
+
+_TARGETS = r"blocks\.\d+\.(qkv|out|gate_up|down)"
+_NAME = "default"
+
+
+def with_lora(network: Network, rank: int, beat_clock: bool = False) -> Network:
+    """Changes a network from `SongModel.trainable_network` in place. Only what is added has gradients.
+
+    It starts out giving the same as before. Its first weights are drawn from torch's global generator.
+    """
+    if beat_clock and network.config.has_beat_clock:
+        raise ModelError("This model has a beat clock already, so leave that out.")
+    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=_TARGETS), network, _NAME)
+    if beat_clock:
+        set_beat_clock(network, torch.zeros(network.config.width, BEAT_FEATURES))
+        network.get_parameter(BEAT_CLOCK).requires_grad_()
+    for weight in network.parameters():
+        if weight.requires_grad:
+            weight.data = weight.data.float()  # whatever the frozen weights are held in
+    return network
+
+
+def adapter_arrays(network: Network) -> Arrays:
+    """All that `with_lora` added, for `AdapterStore.save`."""
+    arrays = {}
+    for name, weight in network.named_parameters():
+        if weight.requires_grad:
+            name = name.replace(f"lora_A.{_NAME}.weight", "down").replace(f"lora_B.{_NAME}.weight", "up")
+            arrays[name] = weight.detach().cpu().numpy()
+    return arrays
