@@ -116,15 +116,15 @@ def test_whisper_hears_every_line_once_in_clips_that_it_can_take():
 
     panel = Panel(whisper=SimpleNamespace(rate_hz=100, clip_s=30, transcribe=transcribe))
     lines = [(0.2, "big"), (9, "cat"), (25, "big cat"), (80, "big bat")]
-    assert panel.judge(Audio(np.ones(9000), 100), Target(lines)).scores == {"phoneme_error": 1 / 18}
+    assert panel.judge(Audio(np.ones(90_000), 1000), Target(lines)).scores == {"phoneme_error": 1 / 18}
     assert asked == [(25, "big cat"), (30, "big cat"), (10.5, "big bat")]
 
 
 def test_models_are_compared_prompt_by_prompt():
     frames = np.array([[-1.0], [1.0]])
     songs = [[Judged({"CE": score + shift}, frames + shift) for score in (1, 5, 9)] for shift in (0, 2)]
-    (enjoyment, fad), missing = summarise(songs, Gaussian([frames] * 3), {"tagger": "No tagger."})
+    (enjoyment, fad), missing = summarise(songs, Gaussian([frames] * 3), {"style": "No encoder."})
     assert [each.value for each in enjoyment.estimates] == [5, 7]
     assert enjoyment.gains[0].text(0) == "2 [2, 2]"
     assert [each.value for each in (*fad.estimates, *fad.gains)] == approx([0, 4, 4])
-    assert missing["kl"] == "No tagger."
+    assert missing["kl"] == "No encoder."

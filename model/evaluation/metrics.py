@@ -40,7 +40,7 @@ METRICS = {
         ("style", "text"),
     ),
     "fad": Metric("FAD", "lower", "Audiobox's encoder", True, ("audiobox", "references")),
-    "kl": Metric("KL", "lower", "the Audio Spectrogram Transformer", True, ("tagger", "reference")),
+    "kl": Metric("KL", "lower", "genres as the first model's style encoder hears them", True, ("style", "reference")),
     "melody": Metric("Melody accuracy", "higher", "the strongest pitch class", True, ("reference",)),
     "index": Metric(
         "Controllability index",

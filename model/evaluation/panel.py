@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import soxr
@@ -32,7 +33,7 @@ class Audio:
     def at(self, rate_hz: int) -> np.ndarray:
         return soxr.resample(self.mono.astype(np.float32), self.rate_hz, rate_hz)
 
-    def clips(self, judge: Aesthetics | Tagger) -> list[np.ndarray]:
+    def clips(self, judge: Aesthetics) -> list[np.ndarray]:
         """All of it, in equal parts that the judge can take."""
         mono = self.at(judge.rate_hz)
         return np.array_split(mono, -(-len(mono) // (judge.clip_s * judge.rate_hz)))
@@ -45,7 +46,7 @@ class Target:
     lines: Lines = ()
     style_text: str = ""
     pitches: np.ndarray | None = None  # these two are its reference's
-    tags: np.ndarray | None = None
+    style: torch.Tensor | None = None
 
 
 @dataclass
@@ -85,7 +86,6 @@ class Panel:
     audiobox: Aesthetics | None = None
     songeval: SongEval | None = None
     whisper: Transcriber | None = None
-    tagger: Tagger | None = None
     style: StyleEncoder | None = None
 
     def gaussian(self, songs: Iterable[Audio]) -> Gaussian | None:
@@ -94,21 +94,22 @@ class Panel:
         return Gaussian(heard) if heard else None
 
     def target(self, reference: Audio) -> Target:
-        tags = self.tagger.probabilities(reference.clips(self.tagger)) if self.tagger else None
-        return Target(pitches=melody.pitch_classes(reference.at(melody.RATE_HZ)), tags=tags)
+        pitches, style = melody.pitch_classes(reference.at(melody.RATE_HZ)), None
+        if self.style:
+            mono = torch.from_numpy(reference.at(self.style.rate_hz))
+            # Silence has no style.
+            style = self.style.embed_audio(mono) if mono.any() else 0 * self.style.embed_text("pop")[0]
+        return Target(pitches=pitches, style=style)
+
+    @cached_property
+    def _tagger(self) -> Tagger:
+        assert self.style
+        return Tagger(self.style)
 
     @torch.no_grad()
-    def _text_match(self, audio: Audio, text: str) -> float | None:
-        if not (self.style and text):
-            return None
-        if not audio.mono.any():
-            return 0.0
-        heard = self.style.embed_audio(torch.from_numpy(audio.at(self.style.rate_hz)))
-        return float(torch.cosine_similarity(heard, self.style.embed_text(text)[0], dim=0))
-
     def judge(self, audio: Audio, target: Target) -> Judged:
-        found: dict[str, float | None] = {"text_match": self._text_match(audio, target.style_text)}
-        embeddings = None
+        found: dict[str, float | None] = {}
+        heard, embeddings = self.target(audio), None
         if self.audiobox:
             axes, embeddings = self.audiobox.hear(audio.clips(self.audiobox))
             found |= axes
@@ -116,10 +117,12 @@ class Panel:
             found |= self.songeval.axes(audio.at(self.songeval.rate_hz))
         if self.whisper:
             found["phoneme_error"] = phoneme_error(_transcripts(self.whisper, audio, target.lines))
-        if target.pitches is not None:
-            heard = self.target(audio)
-            assert heard.pitches is not None
+        if target.pitches is not None and heard.pitches is not None:
             found["melody"] = melody.melody_accuracy(target.pitches, heard.pitches)
-            if target.tags is not None and heard.tags is not None:
-                found["kl"] = kl_divergence(target.tags, heard.tags)
+        if self.style and heard.style is not None:
+            if target.style_text:
+                wanted = self.style.embed_text(target.style_text)[0]
+                found["text_match"] = float(torch.cosine_similarity(heard.style, wanted, dim=0))
+            if target.style is not None:
+                found["kl"] = kl_divergence(*map(self._tagger.probabilities, (target.style, heard.style)))
         return Judged({name: score for name, score in found.items() if score is not None}, embeddings)

@@ -1,32 +1,29 @@
-"""What kinds of sound some audio holds, as judged by the Audio Spectrogram Transformer."""
+"""Which genres a style encoder hears in some audio, with no classifier trained for it."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ..errors import reading
+from ..errors import ModelError
+from ..song_model import StyleEncoder
+
+_GENRES = (
+    "rock", "metal", "pop", "electronic dance", "folk", "piano ballad", "hip hop", "a cappella",
+    "jazz", "blues", "soul", "country", "reggae", "latin", "classical", "ambient",
+)  # fmt: skip
+_TEMPERATURE = 0.1
 
 
 class Tagger:
-    """Stays on the CPU: the card's memory is the network's."""
+    def __init__(self, encoder: StyleEncoder) -> None:
+        vectors = []
+        for genre in _GENRES:
+            with suppress(ModelError):  # sketch knows only some
+                vectors.append(encoder.embed_text(genre)[0])
+        self._vectors = torch.stack(vectors)
 
-    rate_hz = 16000
-    clip_s = 10
-
-    def __init__(self, folder: Path) -> None:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        with reading(folder):
-            self._features: Any = transformers.ASTFeatureExtractor.from_pretrained(folder)
-            self._model: Any = transformers.ASTForAudioClassification.from_pretrained(folder)
-
-    @torch.no_grad()
-    def probabilities(self, clips: Sequence[np.ndarray]) -> np.ndarray:
-        """Over AudioSet's classes, for mono clips of up to `clip_s`. They sum to 1."""
-        inputs = (self._features(clip, sampling_rate=self.rate_hz, return_tensors="pt") for clip in clips)
-        return torch.cat([self._model(**each).logits for each in inputs]).softmax(-1).mean(0).numpy()
+    def probabilities(self, heard: Tensor) -> np.ndarray:
+        """From the encoder's vector for the audio."""
+        return (self._vectors @ heard / _TEMPERATURE).softmax(0).numpy()
