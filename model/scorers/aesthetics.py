@@ -34,7 +34,7 @@ class Aesthetics:
         try:
             from audiobox_aesthetics.model.aes import AesMultiOutput
         except ImportError as error:
-            raise ModelError("Audiobox needs its package: pip install audiobox-aesthetics.") from error
+            raise ModelError("Audiobox needs Punchin to be installed with its `aesthetics` extra.") from error
         with reading(folder), warnings.catch_warnings(action="ignore"):
             # Not from_pretrained, which prints to standard output.
             self._model: Any = AesMultiOutput(**json.loads((folder / "config.json").read_bytes())).eval()
