@@ -20,7 +20,7 @@ _GUARD = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 
 
 def _python(*arguments: str) -> "subprocess.Popen[bytes]":
-    """Not multiprocessing, which forbids the worker to have children. Ctrl-C is for the caller."""
+    """Not multiprocessing, which would import the caller's main module again. Ctrl-C is for the caller."""
     pipe = subprocess.PIPE
     command = [sys.executable, "-P", *arguments]
     return subprocess.Popen(
