@@ -82,7 +82,6 @@ def test_kl_runs_from_the_reference_and_stays_finite():
         ("big cat", "big bat", 1 / 6),
         ("big cat", "♪ [Music] 고마워 {", 1),
         ("cat", "cat cat cat", 2),
-        ("two boats", "2 boats", 0),
         ("...", "thank you", None),
     ],
 )

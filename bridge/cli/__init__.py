@@ -16,6 +16,7 @@ from . import (
     conform,
     demo,
     doctor,
+    evaluate,
     export,
     generate,
     install,
@@ -52,6 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         install,
         doctor,
         bench,
+        evaluate,
     ):
         module.add_commands(commands)
     args = argparse.Namespace(json=False)

@@ -40,7 +40,9 @@ METRICS = {
         ("style", "text"),
     ),
     "fad": Metric("FAD", "lower", "Audiobox's encoder", True, ("audiobox", "references")),
-    "kl": Metric("KL", "lower", "genres as the first model's style encoder hears them", True, ("style", "reference")),
+    "kl": Metric(
+        "KL", "lower", "genres as the first model's style encoder hears them", True, ("style", "reference")
+    ),
     "melody": Metric("Melody accuracy", "higher", "the strongest pitch class", True, ("reference",)),
     "index": Metric(
         "Controllability index",
