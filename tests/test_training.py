@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from punchin.model.errors import ModelError
 from punchin.model.network import Network, NetworkConfig
 from punchin.model.spec import ModelSpec
+from punchin.model.text.phonemes import line_phonemes
 from punchin.model.training.losses import flow_errors, preference_losses, preference_margins
 from punchin.model.training.rows import Pair, Row, batch_of, jittered, joined, step_batches
-from punchin.model.training.selection import SHARES, balanced_counts, best_and_worst, best_count
+from punchin.model.training.selection import SHARES, balanced_counts, best_and_worst, best_count, kind_of
 from punchin.model.training.stages import STAGES, Stage, stage_for
 from punchin.model.training.trainer import average_decay, rate_at, train
 
@@ -117,6 +118,12 @@ def test_a_pair_shares_all_but_its_latents():
 )
 def test_pair_rules(scores, pair):
     assert best_and_worst(scores) == pair
+
+
+def test_a_song_is_of_the_language_of_most_of_its_lines():
+    chinese, english = (line_phonemes(text, ModelSpec().lyrics) for text in ("月亮在河上", "Paper boats"))
+    songs = ([chinese, english, chinese], [english, chinese, english], [])
+    assert [kind_of(lines) for lines in songs] == ["Chinese", "English", "instrumental"]
 
 
 def test_balance_and_best_fifth():

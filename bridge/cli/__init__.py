@@ -14,6 +14,7 @@ from . import (
     arrange,
     bench,
     conform,
+    dataset,
     demo,
     doctor,
     evaluate,
@@ -27,6 +28,7 @@ from . import (
     show,
     styles,
     takes,
+    train,
 )
 from .output import print_json, say
 
@@ -50,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         serve,
         models,
         adapters,
+        dataset,
+        train,
         install,
         doctor,
         bench,

@@ -10,6 +10,13 @@ FLOOR_SONGS = 50
 BEST_SHARE = 0.2
 PAIR_GAP = 0.4
 LEAST_WINNER = 3.0
+_TONES = set("→↑↓")
+
+
+def kind_of(lines: Sequence[Sequence[str]]) -> Kind:
+    """By the language of most of a song's lines of phonemes."""
+    chinese = sum(not _TONES.isdisjoint("".join(line)) for line in lines)
+    return "instrumental" if not lines else "Chinese" if 2 * chinese >= len(lines) else "English"
 
 
 def _floor(kind: Kind, floor_songs: int) -> int:

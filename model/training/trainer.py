@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ..errors import ModelError, reading
-from ..network import Block, Network
+from ..network import Network
 from .losses import flow_errors, preference_losses
 from .muon import Muon
 from .rows import Batch, Data, Pair, step_batches
@@ -160,7 +160,7 @@ def train(
     """
     run, path = _Run(network, data, stage, dtype, origin), folder / CHECKPOINT_FILE
     if network.config.width >= _RECOMPUTE_FROM_WIDTH:  # its activations would outweigh it
-        network.run_block = partial(checkpoint, Block.__call__, use_reentrant=False)
+        network.run_block = cast(Any, partial(checkpoint, use_reentrant=False))
     first_step = run.resume(path) if path.exists() else 0
     with ExitStack() as stack:
         board = None

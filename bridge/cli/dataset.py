@@ -1,0 +1,98 @@
+"""dataset: turn a folder of songs into rows to train on."""
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...model.catalog import CORE_PARTS, USUAL_PARTS, ModelFiles
+from ...model.training.selection import BEST_SHARE, FLOOR_SONGS
+from ...sessions.errors import SessionError
+from ..config import read_config
+from ..home import Home
+from .lyrics import add_lyric_options
+from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
+from .output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from ...model.training.dataset import Report
+
+
+def downloaded_model(name: str, parts: Sequence[str], home: Home) -> ModelFiles:
+    from ...model.download import download
+    from ..admission import model_files
+
+    files = model_files(name, read_config(home), home)
+    if missing := files.missing(parts):
+        download(missing, files.downloads, say)
+    return files
+
+
+def _print_report(report: "Report") -> None:
+    for song in report.songs:
+        if not song.row:
+            print(f"dropped {song.name}: {song.reason}")
+    kept = Counter(song.kind for song in report.songs if song.row)
+    best = Counter(song.kind for song in report.songs if song.is_best)
+    if kept:
+        print_table(["kind", "kept", "for fine-tuning"], [[str(k), str(kept[k]), str(best[k])] for k in kept])
+    if report.judge:
+        print(f"The best are chosen by {report.judge}.")
+    if kept["instrumental"]:
+        say("Note: a song with no lyric file of its own name counts as an instrumental.")
+
+
+def _dataset(args: argparse.Namespace) -> None:
+    source, out, home = args.songs.expanduser(), args.out.expanduser(), Home.find()
+    if not source.is_dir() and not (source.suffix == ".scp" and source.is_file()):
+        raise SessionError(f"{source} is not a folder of songs, nor a train.scp.")
+
+    from ...model.device import pick_device, pick_dtype
+    from ...model.song_model import load_model
+    from ...model.training.dataset import REPORT_FILE
+    from ...sessions.cache import ArrayCache
+    from ..training_data import make_dataset
+    from ..training_songs import Reading, authors_list
+
+    if out.exists() and not (out / REPORT_FILE).is_file() and any(out.iterdir()):
+        raise SessionError(f"{out} holds other files. Name a new or empty folder as --out.")
+    config = read_config(home)
+    name, device = args.model or config.model, pick_device(args.device or config.device or "auto")
+    files = downloaded_model(name, CORE_PARTS if authors_list(source) else USUAL_PARTS, home)
+    model = load_model(files, device, pick_dtype(args.precision or "auto", device))
+    how = Reading(
+        model, ArrayCache(home.cache, config.cache_mb * 1_000_000), args.style, args.encoding, args.english
+    )
+    report = make_dataset(source, out, how, name, args.floor, args.best, args.balance)
+    is_empty = not any(song.row for song in report.songs)
+    if not args.json:
+        _print_report(report)
+    elif not is_empty:
+        print_json(report)
+    if is_empty:
+        raise SessionError(f"Every song was dropped. {out / REPORT_FILE} says why.")
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "dataset", _dataset, "turn a folder of songs into a dataset to train on")
+    add = parser.add_argument
+    add("songs", type=Path, help="a folder of audio and timed lyric files, or the authors' train.scp")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--style", metavar="TEXT", help="words for the style of songs that have none in a SONG.toml")
+    add(
+        "--best",
+        type=number_between(0, 1),
+        default=BEST_SHARE,
+        help="the share for fine-tuning; 1 needs no scores",
+    )
+    add(
+        "--floor",
+        type=number_between(1, 10**9, int),
+        default=FLOOR_SONGS,
+        help="no language is cut below this many songs, nor instrumentals below half of it",
+    )
+    add("--no-balance", dest="balance", action="store_false", help="drop no song for the 2:2:1 balance")
+    add_lyric_options(parser)
+    add_model_option(parser)
+    add_hardware_options(parser)

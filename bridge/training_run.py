@@ -1,0 +1,187 @@
+"""Run one stage of training, from a dataset to a model folder or an adapter."""
+
+import hashlib
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from ..model.adapters import weights_id
+from ..model.catalog import NETWORK_FILE, ModelFiles
+from ..model.errors import ModelError
+from ..model.network import Network
+from ..model.sketch.folder import SETTINGS_FILE
+from ..model.song_model import SongModel, load_model
+from ..model.training.candidates import make_candidates, read_candidates
+from ..model.training.dataset import StoredRows, open_rows
+from ..model.training.judge import Judge
+from ..model.training.networks import add_duration_clock, new_network, write_model
+from ..model.training.rows import Data, Pair
+from ..model.training.stages import Stage
+from ..model.training.trainer import CHECKPOINT_FILE, join_processes, save_whole, train
+from .adapter_store import AdapterStore
+from .display import say
+from .home import Home
+from .training_progress import counted, reporter
+
+_RUN_FOLDER = "run"
+
+Summary = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    rank: int
+    adds_beat_clock: bool
+
+
+@dataclass(frozen=True)
+class Pairing:
+    prompts: int | None  # one from each song, if not given
+    takes: int
+    gap: float
+    least_winner: float
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str  # of the stage
+    stage: Stage
+    dataset: Path
+    model_name: str
+    files: ModelFiles
+    long: bool
+    result: Path | Adapter
+    overwrite: bool
+    pairing: Pairing | None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _run_folder(order: Order, home: Home) -> Path:
+    """Refuses a result that would cost the user a file."""
+    if isinstance(out := order.result, Adapter):
+        AdapterStore(home).check_name(out.name, order.overwrite)
+        return home.root / "runs" / _digest(out.name.strip().casefold())
+    if out.resolve() in (order.files.folder.resolve(), order.files.downloads.resolve()):
+        raise ModelError(f"{out} holds a model that training reads. Name another folder as --out.")
+    if out.exists() and not (out / _RUN_FOLDER / "logs").is_dir() and any(out.iterdir()):
+        raise ModelError(f"{out} holds other files. Name a new or empty folder as --out.")
+    own, other = (SETTINGS_FILE, NETWORK_FILE)[:: 1 if order.files.is_sketch else -1]
+    if (out / other).exists():
+        raise ModelError(f"{out} holds another kind of model. Name a new or empty folder as --out.")
+    if (out / own).exists() and not order.overwrite:
+        raise ModelError(f"{out} holds a trained model. Choose another folder, or pass --overwrite.")
+    return out / _RUN_FOLDER
+
+
+def _pairs(order: Order, pairing: Pairing, rows: StoredRows, model: SongModel, origin: str) -> list[Pair]:
+    """The scored takes are kept with the dataset, so that other rules, rates and runs can use them."""
+    stage, processes, judge = order.stage, join_processes(model.device), Judge(model.files.downloads)
+    folder = (
+        order.dataset
+        / "candidates"
+        / _digest(origin, stage.crop_frames, stage.seed, pairing.takes, judge.name)
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{number}.pt" for number in range(pairing.prompts or len(rows))]
+    mine = range(processes.process_index, len(paths), processes.num_processes)
+    long = order.long and model.has_long_network
+    for number in counted([number for number in mine if not paths[number].exists()], "scoring prompts"):
+        save_whole(make_candidates(rows, number, pairing.takes, stage, model, long, judge), paths[number])
+    processes.wait_for_everyone()
+    pairs, scores = [], []
+    for found in map(read_candidates, paths):
+        scores.append(found.scores)
+        pairs += [pair] if (pair := found.pair(pairing.gap, pairing.least_winner)) else []
+    if not pairs:
+        raise ModelError(
+            f"No prompt gave a gap over {pairing.gap:g} and a winner over {pairing.least_winner:g}. "
+            f"The widest gap is {max(max(each) - min(each) for each in scores):.2f} and the best score "
+            f"{max(map(max, scores)):.2f}, by {judge.name}. "
+            "Lower --gap or --least-winner, or raise --prompts. The scored takes are kept."
+        )
+    if processes.is_main_process:
+        say(f"{len(pairs)} of {len(paths)} prompts give a pair, by {judge.name}.")
+    return pairs
+
+
+def _network(order: Order, model: SongModel, dtype: torch.dtype) -> Network:
+    torch.manual_seed(order.stage.seed)  # every process starts from the same weights
+    if isinstance(adapter := order.result, Adapter):
+        from ..model.training.lora import with_lora
+
+        return with_lora(model.trainable_network(dtype), adapter.rank, adapter.adds_beat_clock)
+    if order.name == "pretrain" and not order.long:
+        return new_network(replace(model.config, has_duration_clock=False)).to(model.device)
+    network = model.trainable_network(long=order.long and model.has_long_network)
+    if order.long and model.spec.long_canvas_frames and not network.config.has_duration_clock:
+        add_duration_clock(network)
+    return network
+
+
+def _deliver(order: Order, network: Network, model: SongModel, rows: StoredRows, home: Home) -> None:
+    if isinstance(adapter := order.result, Adapter):
+        from ..model.training.lora import adapter_arrays
+
+        made_from, arrays = f"{order.name} on {len(rows)} songs", adapter_arrays(network)
+        AdapterStore(home).save(
+            adapter.name, arrays, order.model_name, model.weights_id, made_from, order.overwrite
+        )
+        return
+    frames = model.spec.canvas_frames
+    if order.long and model.files.is_sketch:  # it has one canvas, which grows to what it was trained on
+        frames = max(frames, min(order.stage.crop_frames, max(len(row.latents) for row in rows)))
+    write_model(adapter, network, model, frames)
+
+
+def _train(
+    network: Network, data: Data, stage: Stage, folder: Path, dtype: torch.dtype, origin: str
+) -> Summary:
+    steps, report, losses = stage.total_steps(len(data)), reporter("training"), []
+
+    def on_step(done_steps: int, steps: int, loss: float) -> None:
+        losses.append(loss)
+        report(done_steps, steps, f", loss {loss:.4f}")
+
+    processes = join_processes(network.device)
+    processes.wait_for_everyone()  # all have seen the folder before any writes to it
+    if processes.is_main_process:
+        verb = "Resuming" if (folder / CHECKPOINT_FILE).exists() else "Training"
+        say(f"{verb}: {steps} steps of {stage.batch} at rate {stage.rate:g}. Logs: {folder / 'logs'}")
+    train(network, data, stage, folder, dtype, origin, on_step)
+    processes.wait_for_everyone()
+    processes.destroy_process_group()
+    last = losses[-math.ceil(steps / 10) :]
+    return {"steps": steps, "loss": fmean(last) if last else None, "logs": str(folder / "logs")}
+
+
+def run_stage(order: Order, device: torch.device, dtype: torch.dtype, home: Home) -> Summary | None:
+    """Returns a summary in the first process, and None in any others."""
+    is_first, folder = join_processes(device).is_main_process, _run_folder(order, home)
+    model, adapter = load_model(order.files, device, dtype), order.result
+    rows = open_rows(order.dataset, model, only_best=order.name == "finetune")
+    if isinstance(adapter, Adapter) and adapter.adds_beat_clock:
+        if model.config.has_beat_clock:
+            raise ModelError("This model has a beat clock already. Leave out --beat-clock.")
+        if all(row.bars is None for row in rows):
+            raise ModelError("A beat clock needs songs of known tempo. Give each a SONG.toml with its bpm.")
+    origin = _digest(weights_id(order.files), order.long, [path.name for path in rows.paths])
+    data, stage = rows, order.stage
+    if order.pairing:
+        data = _pairs(order, order.pairing, rows, model, origin)
+        stage = replace(stage, batch=min(stage.batch, len(data)))
+        model = load_model(order.files, device, dtype)  # without the network that made the takes
+    network = _network(order, model, dtype)
+    origin = _digest(origin, order.name, order.pairing, isinstance(adapter, Adapter) and adapter)
+    summary = _train(network, data, stage, folder, dtype, origin)
+    if not is_first:
+        return None
+    _deliver(order, network, model, rows, home)
+    (folder / CHECKPOINT_FILE).unlink()
+    return summary | {"pairs" if order.pairing else "songs": len(data)}
