@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -134,10 +135,11 @@ class Evaluation:
         heard = {path: panel.target(_audio(region)) for path, region in own.items()}
         targets = [heard[p.reference.sources[0].path] if p.reference else Target() for p in self._prompts]
         reference_set = reference_set or list(own.values())
-        gaussian = panel.gaussian(map(_audio, reference_set))
+        gaussian = panel.gaussian(map(_audio, reference_set)) if reference_set else None
         songs = [self._songs(label, panel, targets) for label in self._requests]
-        for song in (song for each in songs for song in each if gaussian):
-            song.add_index(gaussian)
+        if gaussian:
+            for song in chain(*songs):
+                song.add_index(gaussian)
         asked = [_target(request, Target()) for request in first]
         given = {
             "lyrics": any(target.lines for target in asked),

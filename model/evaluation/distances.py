@@ -1,6 +1,6 @@
 """How far generated audio lies from reference audio."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
@@ -11,11 +11,16 @@ _LEAST_PROBABILITY = 1e-6
 class Gaussian:
     """Fitted to the rows of some [frames, width] arrays. It needs two frames or more."""
 
-    def __init__(self, embeddings: Sequence[np.ndarray]) -> None:
-        frames = np.concatenate(embeddings, dtype=np.float64)
-        self.mean = frames.mean(0)
+    def __init__(self, embeddings: Iterable[np.ndarray]) -> None:
+        # One array at a time, so that memory does not grow. The column of ones takes up the mean.
+        triangle, count = [], 0
+        for frames in embeddings:
+            rows = np.column_stack([np.ones(len(frames)), frames])
+            triangle, count = [np.linalg.qr(np.concatenate([*triangle, rows]), "r")], count + len(frames)
+        found = np.asarray(triangle[0])
+        self.mean = found[0, 1:] / found[0, 0]
         # The covariance is root.T @ root. Working on roots stays exact with fewer frames than dimensions.
-        self.root = np.linalg.qr(frames - self.mean, "r") / np.sqrt(len(frames) - 1)
+        self.root = found[1:, 1:] / np.sqrt(count - 1)
 
 
 def frechet_distance(one: Gaussian, other: Gaussian) -> float:

@@ -89,9 +89,9 @@ class Panel:
     style: StyleEncoder | None = None
 
     def gaussian(self, songs: Iterable[Audio]) -> Gaussian | None:
+        """Of one song or more."""
         judge = self.audiobox
-        heard = [judge.hear(song.clips(judge)).embeddings for song in songs] if judge else []
-        return Gaussian(heard) if heard else None
+        return Gaussian(judge.hear(song.clips(judge)).embeddings for song in songs) if judge else None
 
     def target(self, reference: Audio) -> Target:
         pitches, style = melody.pitch_classes(reference.at(melody.RATE_HZ)), None

@@ -10,6 +10,7 @@ from .metrics import METRICS, Results, Row
 
 SUBSTITUTE_NOTE = "† A substitute judge. Its figures cannot be compared with published ones."
 _COLUMNS = 4
+_MARGIN = 0.005  # so that rounding error is never magnified into a difference
 _LABEL_CHARACTERS = 24
 
 
@@ -66,6 +67,8 @@ def _panel(axes: Axes, row: Row, results: Results, labels: Sequence[str]) -> Non
     short = [name if len(name) <= _LABEL_CHARACTERS else f"…{name[-_LABEL_CHARACTERS:]}" for name in labels]
     axes.set_yticks(range(len(labels)), short, parse_math=False)
     axes.set_ylim(len(labels) - 0.4, -0.5)
+    left, right = axes.get_xlim()
+    axes.set_xlim(left - _MARGIN, right + _MARGIN)
     axes.locator_params("x", nbins=4)
 
 
