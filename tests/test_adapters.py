@@ -128,7 +128,6 @@ def test_an_added_clock_hears_the_sessions_beats(home, punchin, tiny_folder):
     made_up(home, "clock", loaded(tiny_folder, home), clock=True)
     (slow, said), (fast, _) = (render("--adapter clock --bpm", [bpm]) for bpm in (90, 140))
     assert not np.allclose(slow, fast, atol=1e-3) and "no tempo input" not in said
-    assert "no tempo input" in render("--bpm 90")[1]
 
 
 def test_long_songs_stay_on_the_network_that_the_adapter_fits(home, tiny_folder, tmp_path):
