@@ -1,5 +1,7 @@
+import importlib
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from punchin.bridge.learn_choices import MIN_SERIES, find_choices, held_out
 from punchin.bridge.learn_verdict import judge
 from punchin.bridge.running import run_here
 from punchin.model.catalog import find_model
+from punchin.model.errors import ModelError
 from punchin.model.network import Network
 from punchin.model.song_model import load_model
 from punchin.sessions import edits
@@ -84,6 +87,13 @@ def test_too_few_are_refused(home, punchin):
     assert f"needs {MIN_SERIES} series" in (said := punchin("learn mine", code=1).err) and "found 1" in said
     assert "no project" in punchin("learn mine --project nowhere", code=1).err
     assert not json.loads(punchin("adapters --json").out)
+
+
+def test_without_the_extra_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "peft", None)
+    monkeypatch.delitem(sys.modules, "punchin.model.training.lora", raising=False)
+    with pytest.raises(ModelError, match="`train` extra"):
+        importlib.import_module("punchin.model.training.lora")
 
 
 def test_pairs_hold_what_the_network_was_given(home, monkeypatch):

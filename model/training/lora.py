@@ -1,12 +1,18 @@
 """Low-rank adapters for training, through peft. Serving needs only the arrays that come of it."""
 
 import torch
-from peft import LoraConfig, inject_adapter_in_model
 
 from ..adapters import BEAT_CLOCK, Arrays
 from ..errors import ModelError
 from ..merging import set_beat_clock
 from ..network import BEAT_FEATURES, Network
+
+try:
+    from peft import LoraConfig, inject_adapter_in_model
+except ImportError as error:
+    raise ModelError(
+        f"Making an adapter needs Punchin's `train` extra ({error}): pip install '.[train]'"
+    ) from error
 
 _TARGETS = r"blocks\.\d+\.(qkv|out|gate_up|down)"
 _NAME = "default"
