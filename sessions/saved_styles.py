@@ -1,17 +1,14 @@
 """Styles kept under a name: one small JSON file each."""
 
-import hashlib
-import unicodedata
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from .errors import SessionError
-from .files import flush_to_disk, replacing
+from .named_files import MAX_NAME_CHARACTERS, NamedFiles
 
 FORMAT_VERSION = 1
-_MAX_NAME_CHARACTERS = 200
 
 
 class _Versioned(msgspec.Struct):
@@ -41,33 +38,25 @@ def _read(path: Path) -> StoredStyle:
 
 class SavedStyles:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def _path(self, name: str) -> Path:
-        """A name is any text, so it never becomes part of a path. Case and spacing do not count."""
-        plain = unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
-        return self._folder / f"{hashlib.sha256(plain.encode(errors='replace')).hexdigest()[:24]}.json"
+        self._files = NamedFiles(folder, ".json")
 
     def _existing(self, name: str) -> Path:
-        if not (path := self._path(name)).is_file():
+        if not (path := self._files.path(name)).is_file():
             raise SessionError(f'There is no saved style called "{name}". `punchin styles` lists them.')
         return path
 
     def check_name(self, name: str, overwrite: bool) -> None:
-        if not (name.strip() and name.isprintable()) or "::" in name or len(name) > _MAX_NAME_CHARACTERS:
+        if not (name.strip() and name.isprintable()) or "::" in name or len(name) > MAX_NAME_CHARACTERS:
             raise SessionError(
-                f"A style's name is one line of 1 to {_MAX_NAME_CHARACTERS} characters, "
+                f"A style's name is one line of 1 to {MAX_NAME_CHARACTERS} characters, "
                 "without the :: that marks a strength."
             )
-        if self._path(name).exists() and not overwrite:
+        if self._files.path(name).exists() and not overwrite:
             raise SessionError(f'A style called "{name}" exists. Choose another name, or pass --overwrite.')
 
     def save(self, style: StoredStyle, overwrite: bool = False) -> None:
         self.check_name(style.name, overwrite)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self._path(style.name)) as scratch:
-            scratch.write_bytes(msgspec.json.encode(style) + b"\n")
-            flush_to_disk(scratch)
+        self._files.write(style.name, msgspec.json.encode(style) + b"\n")
 
     def get(self, name: str) -> StoredStyle:
         return _read(self._existing(name))
@@ -78,7 +67,7 @@ class SavedStyles:
     def all(self) -> tuple[list[StoredStyle], list[str]]:
         """In order of name, and what is wrong with each file that cannot be read."""
         styles, problems = [], []
-        for path in self._folder.glob("*.json"):
+        for path in self._files.paths():
             try:
                 styles.append(_read(path))
             except SessionError as error:
