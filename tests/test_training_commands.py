@@ -169,7 +169,7 @@ def test_every_stage_in_turn_gives_a_model_that_renders(punchin, small, data, au
         "short": "pretrain --rate 1e-3",
         "long": "pretrain --long",
         "tuned": "finetune",
-        "preferred": "prefer --seconds 1 --takes 2 --gap 0 --least-winner 0",
+        "preferred": "prefer --seconds 1 --takes 2 --gap 0 --least-winner 0 --time-shift=-2",
     }
     before = small
     for name, options in stages.items():

@@ -22,7 +22,17 @@ _SUMMARIES = {
     "finetune": "train the model further on a dataset's best songs",
     "prefer": "train the model toward the better of its own takes",
 }
-_SETTINGS = ("rate", "epochs", "steps", "batch", "micro_batch", "checkpoint_steps", "seed", "beta")
+_SETTINGS = (
+    "rate",
+    "epochs",
+    "steps",
+    "batch",
+    "micro_batch",
+    "checkpoint_steps",
+    "seed",
+    "beta",
+    "time_shift",
+)
 _COUNT = number_between(1, 10**9, int)
 
 
@@ -92,6 +102,7 @@ def _add_pair_options(parser: argparse.ArgumentParser) -> None:
     add("--gap", type=number_between(0, 4), default=PAIR_GAP, help="a winner must lead by more than this")
     add("--least-winner", type=number_between(0, 5), default=LEAST_WINNER, help="and score over this, of 5")
     add("--beta", type=number_between(1e-3, 1e6), help="of the loss; 2000 by default")
+    add("--time-shift", type=number_between(-5, 5), help="below 0, it learns more from the noisiest steps")
 
 
 def add_commands(commands: Commands) -> None:
