@@ -22,10 +22,10 @@ from punchin.bridge.adapter_store import AdapterStore
 from punchin.bridge.home import Home
 from punchin.bridge.running import run_here
 from punchin.model.catalog import find_model
+from punchin.model.loading import load_model
 from punchin.model.network import Network, NetworkConfig
 from punchin.model.sketch import codec
 from punchin.model.sketch.folder import BUNDLED, SETTINGS_FILE, WEIGHTS_FILE, read_settings, write_settings
-from punchin.model.song_model import load_model
 from punchin.model.training import band
 from punchin.model.training.build_sketch import RECIPE, new_network
 from punchin.model.training.lora import adapter_arrays, with_lora

@@ -23,6 +23,7 @@ from punchin.model.evaluation.panel import Audio, Judged, Panel, Target
 from punchin.model.evaluation.report import markdown_table
 from punchin.model.evaluation.statistics import compare, mean_interval
 from punchin.model.fusion import KINDS, Condition, Mix, audio_quality, weighted_mean
+from punchin.model.loading import load_model
 from punchin.model.network import Conditions, beat_features
 from punchin.model.sampler import Sampler, time_grid
 from punchin.model.scorers.aesthetics import Aesthetics
@@ -30,7 +31,6 @@ from punchin.model.scorers.melody import melody_accuracy
 from punchin.model.scorers.words import Transcriber
 from punchin.model.sketch.folder import FUSION_FILE
 from punchin.model.sketch.fusion import load_fusion
-from punchin.model.song_model import load_model
 from punchin.model.text.phonemes import line_phonemes
 from punchin.model.text.tokens import place_lines, window_tokens
 from punchin.model.training.band import STYLES

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from punchin.model.catalog import find_model
 from punchin.model.device import relative_error
+from punchin.model.loading import load_model
 from punchin.model.network import Conditions, beat_features
 from punchin.model.sampler import time_grid
-from punchin.model.song_model import load_model
 from punchin.model.text.phonemes import line_phonemes
 from punchin.model.text.tokens import place_lines, window_tokens
 

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from punchin.model.catalog import find_model
 from punchin.model.fusion import Condition, Mix
+from punchin.model.loading import load_model
 from punchin.model.network import Conditions, beat_features
 from punchin.model.sampler import Sampler, time_grid
-from punchin.model.song_model import SongModel, load_model
+from punchin.model.song_model import SongModel
 from punchin.model.text.phonemes import line_phonemes
 from punchin.model.text.tokens import place_lines, window_tokens
 from punchin.model.training.band import STYLES

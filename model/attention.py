@@ -33,8 +33,8 @@ def pick_attention(device: torch.device, dtype: torch.dtype) -> Attention:
     is_idle = device.type == "cpu" and dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
     if not (is_idle and cpu_has_bf16()) or "attention" in switches.off:
         return fused
-    probe = torch.randn(3, 1, 2, 96, 64, generator=torch.Generator().manual_seed(0))
-    if not relative_error(by_matmul(*probe.to(dtype)), fused(*probe)) < 0.03:
+    q, k, v = torch.randn(3, 1, 2, 96, 64, generator=torch.Generator().manual_seed(0))
+    if not relative_error(by_matmul(q.to(dtype), k.to(dtype), v.to(dtype)), fused(q, k, v)) < 0.03:
         log.warning("Attention by matrix products fails its check, so it is off.")
         return fused
     return by_matmul

@@ -25,7 +25,7 @@ _SWITCH_S = 1e-4
 
 def _compiled_layer(network: Network, dtype: torch.dtype) -> Callable[..., Tensor]:
     """One program serves every layer and length. It is compared with the plain layer as it is made."""
-    block, device, config = network.blocks[0], network.device, network.config
+    block, device, config = cast(Block, network.blocks[0]), network.device, network.config
     compiled = torch.compile(Block.forward, dynamic=False, fullgraph=True)
     frames = 256 if device.type == "cpu" else 2048  # a card's kernels are tuned to this length
     for batch in (2, 1):  # torch treats a batch of one apart

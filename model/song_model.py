@@ -1,8 +1,6 @@
 """A loaded model, released or sketch, behind one face. Its large parts load when first needed."""
 
-import gc
 import hashlib
-import json
 import threading
 import timeit
 from abc import ABC, abstractmethod
@@ -14,25 +12,17 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 
 from . import switches
 from .adapters import AdapterInfo, read_arrays, read_info, weights_id
-from .autoencoder import Autoencoder
-from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
-from .checkpoint import StoredNetwork, load_released, open_released, read_config, require_tensors
-from .compiling import speed_up_in_background
+from .catalog import ModelFiles
+from .checkpoint import StoredNetwork
 from .device import free_card_bytes
 from .errors import ModelError, reading
 from .fusion import Fused, Mix, weighted_mean
 from .merging import merge
-from .mulan import MULAN_FILE, MuLan
 from .network import Network, NetworkConfig
-from .sketch.codec import MelCodec
-from .sketch.folder import FUSION_FILE, WEIGHTS_FILE, read_settings
-from .sketch.fusion import load_fusion
-from .sketch.style import SketchStyle, StyleTable
 
 _MAX_TAKES_AT_ONCE = 4
 _WORKING_BYTES_PER_VALUE = 72  # of the residual stream, in half precision
@@ -60,7 +50,7 @@ class StyleEncoder(Protocol):
     def embed_audio(self, mono: Tensor) -> Tensor: ...
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.sha256(file.read(1 << 22)).hexdigest()[:16]
 
@@ -162,135 +152,6 @@ class SongModel(ABC):
             )
         work = frames * (8 * width + frames) / (rows * (8 * width + rows))
         return self._layer_s * self.config.layers * work
-
-
-class ReleasedModel(SongModel):
-    style_rate_hz = MuLan.rate_hz
-
-    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(files, device, dtype)
-        self.config = read_config(files.folder / NETWORK_FILE)
-        tables = files.holder("tables")
-        with reading(tables / "vocab.json"):
-            self.phoneme_table = json.loads((tables / "vocab.json").read_text(encoding="utf-8"))["vocab"]
-        with reading(tables / "vocal.npy"):
-            self.negative_style = torch.from_numpy(np.load(tables / "vocal.npy")).float().reshape(1, -1)
-        autoencoder = files.holder("autoencoder") / AUTOENCODER_FILE
-        self.codec = self._autoencoder = Autoencoder(
-            autoencoder, device, dtype if dtype == torch.float32 else None
-        )
-        self.codec_id = _fingerprint(autoencoder)
-        # A user's own base network is never paired with the downloaded full one.
-        self._has_full = files.folder == files.downloads or PARTS["full"].is_in(files.folder)
-        self._networks: dict[Path, Network] = {}
-        self._speeding: dict[Path, threading.Thread] = {}
-
-    @property
-    def has_long_network(self) -> bool:
-        """An adapter fits one network, so with one a long song is chained."""
-        return self.config.has_duration_clock or (self._has_full and self.adapter is None)
-
-    def _network_path(self, long: bool) -> Path:
-        if long and not self.config.has_duration_clock:
-            return self.files.holder("full") / FULL_FOLDER / NETWORK_FILE
-        return self.files.folder / NETWORK_FILE
-
-    def _stored(self, long: bool = False) -> StoredNetwork:
-        return open_released(self._network_path(long))
-
-    def network(self, long: bool = False) -> Network:
-        path = self._network_path(long)
-        if path not in self._networks:
-            if self._networks and free_card_bytes(self.device) < 4 * path.stat().st_size:
-                self._networks.clear()  # one at a time, but for a roomy card
-                self._speeding.clear()
-                gc.collect()
-            self._networks[path] = load_released(path, self.device, self.dtype)
-        return self._networks[path]
-
-    def speed_up(self) -> list[threading.Thread]:
-        for path, network in self._networks.items():
-            if path not in self._speeding and self.files.is_large:
-                self._speeding[path] = speed_up_in_background(network, self.dtype, self.spec.canvas_frames)
-        return list(self._speeding.values())
-
-    @contextmanager
-    def sampling(self, frames: int) -> Iterator[None]:
-        usual = self._autoencoder.device
-        if usual.type == "cuda" and free_card_bytes(self.device) < self._working_bytes(frames):
-            self._autoencoder.to(torch.device("cpu"))
-        try:
-            yield
-        finally:
-            self._autoencoder.to(usual)
-
-    @cached_property
-    def _mulan(self) -> MuLan:
-        return MuLan(self.files.holder("style"))
-
-    def style_encoder(self) -> StyleEncoder:
-        return self._mulan
-
-    @property
-    def style_encoder_id(self) -> str:
-        return _fingerprint(self.files.holder("style") / MULAN_FOLDER / MULAN_FILE)
-
-    @property
-    def solo_style(self) -> Tensor:
-        return self.negative_style[0]  # the authors' negative style is that of a lone voice
-
-
-class SketchModel(SongModel):
-    style_rate_hz = SketchStyle.rate_hz
-
-    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
-        super().__init__(files, device, dtype)
-        settings, path = read_settings(files.folder), files.folder / WEIGHTS_FILE
-        with reading(path):
-            tensors, self.config = load_file(path), NetworkConfig(**settings.network)
-        with torch.device("meta"):
-            network = Network(self.config)
-        codec, styles = MelCodec(), StyleTable(len(settings.style_words), self.config.condition_width)
-        whole = torch.nn.ModuleDict({"network": network, "codec": codec, "styles": styles})
-        require_tensors(tensors, {name: tuple(t.shape) for name, t in whole.state_dict().items()}, path)
-        self._weights = {name: tensors.pop(f"network.{name}") for name in network.state_dict()}
-        self._own_config = self.config
-        self._network = self._stored().load(device, dtype)
-        whole.requires_grad_(False).load_state_dict(tensors, strict=False)
-        self.phoneme_table = {phoneme: index for index, phoneme in enumerate(settings.phonemes)}
-        self.negative_style = torch.zeros(1, self.config.condition_width)
-        self.codec, self.codec_id = codec, _fingerprint(path)
-        self._styles = SketchStyle(settings.style_words, styles, codec)
-        path = files.folder / FUSION_FILE
-        self._fusion = load_fusion(path, self.config) if path.exists() else None
-
-    def _stored(self, long: bool = False) -> StoredNetwork:
-        return StoredNetwork(self._own_config, lambda name: self._weights[name].clone())
-
-    def network(self, long: bool = False) -> Network:
-        return self._network
-
-    def style_encoder(self) -> StyleEncoder:
-        return self._styles
-
-    @property
-    def style_encoder_id(self) -> str:
-        return self.codec_id
-
-    @property
-    def solo_style(self) -> Tensor:
-        return self._styles.embed_text("acappella")[0]
-
-    def fuse(self, mix: Mix, tokens: list[int]) -> Fused:
-        if self._fusion is None:
-            return weighted_mean(mix)
-        if tokens:
-            mix = mix.with_lyrics(self._fusion.lyrics(torch.tensor(tokens)))
-        return self._fusion.attention(mix)
-
-
-def load_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> SongModel:
-    return (SketchModel if files.is_sketch else ReleasedModel)(files, device, dtype)
 
 
 def unit_style(vector: Tensor, width: int, what: str) -> Tensor:

@@ -17,8 +17,8 @@ from punchin.bridge.protocol import BridgeError, Submit
 from punchin.model import merging, switches
 from punchin.model.adapters import BEAT_CLOCK, read_info
 from punchin.model.catalog import find_model
+from punchin.model.loading import load_model
 from punchin.model.network import Conditions, beat_features
-from punchin.model.song_model import load_model
 from punchin.sessions.errors import SessionError
 from punchin.sessions.request import Settings
 

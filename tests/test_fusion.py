@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from punchin.model.catalog import find_model
 from punchin.model.errors import ModelError
 from punchin.model.fusion import Concatenation, Condition, Mix, audio_quality, weighted_mean
+from punchin.model.loading import load_model
 from punchin.model.sketch.folder import BUNDLED, FUSION_FILE
-from punchin.model.song_model import load_model
 from punchin.model.training.fit_fusion import fit_fusion
 
 NAMES = ("rock", "dance", "ballad", "hiphop", "acappella")

@@ -11,13 +11,13 @@ import torch
 from helpers import relative_error, short, write_song
 from msgspec.structs import replace
 
-from punchin.bridge.learn_choices import MIN_SERIES, find_choices, held_out
-from punchin.bridge.learn_verdict import judge
+from punchin.bridge.learning.choices import MIN_SERIES, find_choices, held_out
+from punchin.bridge.learning.verdict import judge
 from punchin.bridge.running import run_here
 from punchin.model.catalog import find_model
 from punchin.model.errors import ModelError
+from punchin.model.loading import load_model
 from punchin.model.network import Network
-from punchin.model.song_model import load_model
 from punchin.sessions import edits
 from punchin.sessions.cache import ArrayCache
 from punchin.sessions.errors import SessionError
@@ -97,7 +97,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 
 
 def test_pairs_hold_what_the_network_was_given(home, monkeypatch):
-    from punchin.bridge.learn_pairs import pairs_of
+    from punchin.bridge.learning.pairs import pairs_of
 
     given, prepare = [], Network.prepare
     monkeypatch.setattr(Network, "prepare", lambda self, *args: given.append(args[0]) or prepare(self, *args))

@@ -15,10 +15,10 @@ from punchin.bridge.pipeline import scores
 from punchin.bridge.pipeline.ranking import rank_takes
 from punchin.model import download
 from punchin.model.catalog import PARTS, find_model
+from punchin.model.loading import load_model
 from punchin.model.scorers.faults import find_faults
 from punchin.model.scorers.seams import seam_smoothness
 from punchin.model.scorers.words import share_heard
-from punchin.model.song_model import load_model
 from punchin.model.training import band
 from punchin.sessions.cache import ArrayCache
 from punchin.sessions.request import Line, Piece, Region, Request, Settings, Source, Span

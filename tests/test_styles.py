@@ -16,7 +16,7 @@ from punchin.bridge.pipeline import references
 from punchin.bridge.pipeline.layout import lay_out
 from punchin.bridge.pipeline.styles import choose_style, needs_encoder
 from punchin.model.catalog import find_model
-from punchin.model.song_model import load_model
+from punchin.model.loading import load_model
 from punchin.sessions.cache import ArrayCache
 from punchin.sessions.edits import whole_file
 from punchin.sessions.errors import SessionError

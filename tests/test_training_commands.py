@@ -20,10 +20,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from punchin.bridge.cli import main
 from punchin.model.catalog import AUDIOBOX_FOLDER, ModelFiles
 from punchin.model.checkpoint import load_released, read_config
+from punchin.model.loading import load_model
 from punchin.model.network import Network, NetworkConfig
 from punchin.model.scorers.aesthetics import Aesthetics
 from punchin.model.sketch.folder import BUNDLED, WEIGHTS_FILE, read_settings, write_settings
-from punchin.model.song_model import load_model
 from punchin.model.training.dataset import open_rows
 from punchin.model.training.judge import Judge
 from punchin.model.training.networks import released_tensors

@@ -49,11 +49,11 @@ def _dataset(args: argparse.Namespace) -> None:
         raise SessionError(f"{source} is not a folder of songs, nor a train.scp.")
 
     from ...model.device import pick_device, pick_dtype
-    from ...model.song_model import load_model
+    from ...model.loading import load_model
     from ...model.training.dataset import REPORT_FILE
     from ...sessions.cache import ArrayCache
-    from ..training_data import make_dataset
-    from ..training_songs import Reading, authors_list
+    from ..training.data import make_dataset
+    from ..training.songs import Reading, authors_list
 
     if out.exists() and not (out / REPORT_FILE).is_file() and any(out.iterdir()):
         raise SessionError(f"{out} holds other files. Name a new or empty folder as --out.")

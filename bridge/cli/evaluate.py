@@ -26,7 +26,7 @@ def _models(args: argparse.Namespace, home: Home) -> dict[str, Settings]:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from ..evaluation_prompts import read_prompts, read_references
+    from ..judging.prompts import read_prompts, read_references
 
     home, out = Home.find(), args.out.expanduser().absolute()
     prompts, references = read_prompts(args.prompts.expanduser()), read_references(args.reference)
@@ -37,7 +37,7 @@ def _evaluate(args: argparse.Namespace) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
     from ...model.evaluation.report import markdown, plots
-    from ..evaluation import Evaluation
+    from ..judging.run import Evaluation
     from .picture import drawable
 
     results = Evaluation(prompts, _models(args, home), out, home).run(references)

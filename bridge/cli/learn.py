@@ -15,7 +15,7 @@ from .options import Commands, add_command, add_model_option, number_between
 from .output import print_json, say
 
 if TYPE_CHECKING:
-    from ..learn import Learned
+    from ..learning.run import Learned
 
 _ADVICE = {
     "helped": "It helped.",
@@ -38,7 +38,7 @@ def _learn(args: argparse.Namespace) -> None:
     from ...sessions.stores import Stores
     from ..adapter_store import AdapterStore
     from ..admission import model_files
-    from ..learn_choices import find_choices, require_enough
+    from ..learning.choices import find_choices, require_enough
 
     home = Home.find()
     config, adapters, stores = read_config(home), AdapterStore(home), Stores(home.takes)
@@ -54,8 +54,8 @@ def _learn(args: argparse.Namespace) -> None:
     from rich.progress import Progress
 
     from ...model.device import pick_device
-    from ...model.song_model import load_model
-    from ..learn import learn
+    from ...model.loading import load_model
+    from ..learning.run import learn
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

@@ -90,7 +90,7 @@ def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -
     import torch
 
     from ...model.download import download
-    from ...model.song_model import load_model
+    from ...model.loading import load_model
     from ...sessions.cache import ArrayCache
     from ..pipeline.conditions import StyleReader
     from ..pipeline.effects import Effects

@@ -56,7 +56,7 @@ def _train(args: argparse.Namespace) -> None:
     import torch
 
     from ...model.device import PRECISIONS, pick_device
-    from ..training_run import Adapter, Order, Pairing, run_stage
+    from ..training.run import Adapter, Order, Pairing, run_stage
 
     config = read_config(home)
     name, device = args.model or config.model, pick_device(args.device or config.device or "auto")

@@ -16,7 +16,8 @@ from ...model import switches
 from ...model.catalog import CORE_PARTS, DEFAULT_MODEL, USUAL_PARTS, find_model
 from ...model.device import describe, pick_device, pick_dtype
 from ...model.errors import MissingParts, ModelError, is_out_of_memory
-from ...model.song_model import SongModel, load_model
+from ...model.loading import load_model
+from ...model.song_model import SongModel
 from ...sessions.cache import ArrayCache
 from ...sessions.edits import check_files, output_paths
 from ...sessions.errors import DiskError, SessionError

@@ -11,22 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..model.adapters import Arrays
-from ..model.errors import ModelError
-from ..model.network import Network
-from ..model.song_model import SongModel
-from ..model.training.lora import adapter_arrays, with_lora
-from ..model.training.losses import flow_errors, preference_margins
-from ..model.training.rows import Pair, step_batches
-from ..model.training.stages import Stage, stage_for
-from ..model.training.trainer import train
-from ..sessions.cache import ArrayCache
-from ..sessions.errors import SessionError
-from .config import read_config
-from .home import Home
-from .learn_choices import MAX_SERIES, Choice, Series, held_out, require_enough
-from .learn_pairs import pairs_of
-from .learn_verdict import Verdict, judge
+from ...model.adapters import Arrays
+from ...model.errors import ModelError
+from ...model.network import Network
+from ...model.song_model import SongModel
+from ...model.training.lora import adapter_arrays, with_lora
+from ...model.training.losses import flow_errors, preference_margins
+from ...model.training.rows import Pair, step_batches
+from ...model.training.stages import Stage, stage_for
+from ...model.training.trainer import train
+from ...sessions.cache import ArrayCache
+from ...sessions.errors import SessionError
+from ..config import read_config
+from ..home import Home
+from .choices import MAX_SERIES, Choice, Series, held_out, require_enough
+from .pairs import pairs_of
+from .verdict import Verdict, judge
 
 RANK = 8
 # For tens of pairs, not thousands. Early flow times decide a take's broad traits; late ones overfit.

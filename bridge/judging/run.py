@@ -10,26 +10,26 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..model.catalog import AUDIOBOX_FOLDER, MUQ_FOLDER, PARTS, WHISPER_FOLDER
-from ..model.errors import ModelError
-from ..model.evaluation.metrics import Results, summarise
-from ..model.evaluation.panel import Audio, Judged, Panel, Target
-from ..model.scorers import songeval
-from ..model.scorers.aesthetics import Aesthetics
-from ..model.scorers.words import Transcriber
-from ..model.song_model import SongModel
-from ..sessions.edits import RATE_HZ
-from ..sessions.lyrics import sung_text
-from ..sessions.mixdown import mixdown
-from ..sessions.request import Output, Region, Request, Settings, TextStyle
-from ..sessions.stores import Stores
-from .admission import admit, model_files
-from .config import read_config
-from .display import say
-from .evaluation_prompts import Prompt
-from .home import Home
-from .pipeline.runner import Pipeline
-from .protocol import BridgeError, Job, Submit, new_id
+from ...model.catalog import AUDIOBOX_FOLDER, MUQ_FOLDER, PARTS, WHISPER_FOLDER
+from ...model.errors import ModelError
+from ...model.evaluation.metrics import Results, summarise
+from ...model.evaluation.panel import Audio, Judged, Panel, Target
+from ...model.scorers import songeval
+from ...model.scorers.aesthetics import Aesthetics
+from ...model.scorers.words import Transcriber
+from ...model.song_model import SongModel
+from ...sessions.edits import RATE_HZ
+from ...sessions.lyrics import sung_text
+from ...sessions.mixdown import mixdown
+from ...sessions.request import Output, Region, Request, Settings, TextStyle
+from ...sessions.stores import Stores
+from ..admission import admit, model_files
+from ..config import read_config
+from ..display import say
+from ..home import Home
+from ..pipeline.runner import Pipeline
+from ..protocol import BridgeError, Job, Submit, new_id
+from .prompts import Prompt
 
 _NO_INPUT = {
     "lyrics": "No prompt has lyrics.",

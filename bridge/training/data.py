@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 import torch
 
-from ..model.errors import ModelError
-from ..model.training.dataset import REPORT_FILE, ROWS_FOLDER, Entry, Report, codec_id_of, encode_row
-from ..model.training.judge import Judge
-from ..model.training.selection import SHARES, balanced_counts, best_count
-from ..sessions.errors import SessionError
-from ..sessions.files import replacing
-from .training_progress import counted
-from .training_songs import Reading, Song, find_songs
+from ...model.errors import ModelError
+from ...model.training.dataset import REPORT_FILE, ROWS_FOLDER, Entry, Report, codec_id_of, encode_row
+from ...model.training.judge import Judge
+from ...model.training.selection import SHARES, balanced_counts, best_count
+from ...sessions.errors import SessionError
+from ...sessions.files import replacing
+from .progress import counted
+from .songs import Reading, Song, find_songs
 
 _SONGEVAL_SHARE = 0.5  # the paper mixes the two for songs, and gives no weights
 

@@ -8,23 +8,24 @@ from statistics import fmean
 
 import torch
 
-from ..model.adapters import weights_id
-from ..model.catalog import NETWORK_FILE, ModelFiles
-from ..model.errors import ModelError
-from ..model.network import Network
-from ..model.sketch.folder import SETTINGS_FILE
-from ..model.song_model import SongModel, load_model
-from ..model.training.candidates import make_candidates, read_candidates
-from ..model.training.dataset import StoredRows, open_rows
-from ..model.training.judge import Judge
-from ..model.training.networks import add_duration_clock, new_network, write_model
-from ..model.training.rows import Data, Pair
-from ..model.training.stages import Stage
-from ..model.training.trainer import CHECKPOINT_FILE, join_processes, save_whole, train
-from .adapter_store import AdapterStore
-from .display import say
-from .home import Home
-from .training_progress import counted, reporter
+from ...model.adapters import weights_id
+from ...model.catalog import NETWORK_FILE, ModelFiles
+from ...model.errors import ModelError
+from ...model.loading import load_model
+from ...model.network import Network
+from ...model.sketch.folder import SETTINGS_FILE
+from ...model.song_model import SongModel
+from ...model.training.candidates import make_candidates, read_candidates
+from ...model.training.dataset import StoredRows, open_rows
+from ...model.training.judge import Judge
+from ...model.training.networks import add_duration_clock, new_network, write_model
+from ...model.training.rows import Data, Pair
+from ...model.training.stages import Stage
+from ...model.training.trainer import CHECKPOINT_FILE, join_processes, save_whole, train
+from ..adapter_store import AdapterStore
+from ..display import say
+from ..home import Home
+from .progress import counted, reporter
 
 _RUN_FOLDER = "run"
 
@@ -114,7 +115,7 @@ def _pairs(order: Order, pairing: Pairing, rows: StoredRows, model: SongModel, o
 def _network(order: Order, model: SongModel, dtype: torch.dtype) -> Network:
     torch.manual_seed(order.stage.seed)  # every process starts from the same weights
     if isinstance(adapter := order.result, Adapter):
-        from ..model.training.lora import with_lora
+        from ...model.training.lora import with_lora
 
         return with_lora(model.trainable_network(dtype), adapter.rank, adapter.adds_beat_clock)
     if order.name == "pretrain" and not order.long:
@@ -127,7 +128,7 @@ def _network(order: Order, model: SongModel, dtype: torch.dtype) -> Network:
 
 def _deliver(order: Order, network: Network, model: SongModel, rows: StoredRows, home: Home) -> None:
     if isinstance(adapter := order.result, Adapter):
-        from ..model.training.lora import adapter_arrays
+        from ...model.training.lora import adapter_arrays
 
         made_from, arrays = f"{order.name} on {len(rows)} songs", adapter_arrays(network)
         AdapterStore(home).save(

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from ..sessions.errors import SessionError
-from ..sessions.moving import rewritten
-from ..sessions.request import Settings
-from ..sessions.take import Take
-from ..sessions.takes import TakeStore
+from ...sessions.errors import SessionError
+from ...sessions.moving import rewritten
+from ...sessions.request import Settings
+from ...sessions.take import Take
+from ...sessions.takes import TakeStore
 
 MIN_SERIES = 24  # a third are held out, and fewer than eight could hardly show a help
 MAX_SERIES = 500

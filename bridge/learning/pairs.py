@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from ..model.song_model import SongModel
-from ..model.text.tokens import window_tokens
-from ..model.training.rows import Pair, Row
-from ..sessions import edits
-from ..sessions.cache import ArrayCache
-from ..sessions.errors import SessionError
-from ..sessions.frames import runs
-from ..sessions.lineage import find_ancestors
-from ..sessions.take import Take
-from ..sessions.takes import TakeArrays
-from .learn_choices import Choice
-from .pipeline.context import Score, around, read_context
-from .pipeline.generate import bar_positions
-from .pipeline.layout import lay_out
-from .pipeline.prepare import lead_in_regions
+from ...model.song_model import SongModel
+from ...model.text.tokens import window_tokens
+from ...model.training.rows import Pair, Row
+from ...sessions import edits
+from ...sessions.cache import ArrayCache
+from ...sessions.errors import SessionError
+from ...sessions.frames import runs
+from ...sessions.lineage import find_ancestors
+from ...sessions.take import Take
+from ...sessions.takes import TakeArrays
+from ..pipeline.context import Score, around, read_context
+from ..pipeline.generate import bar_positions
+from ..pipeline.layout import lay_out
+from ..pipeline.prepare import lead_in_regions
+from .choices import Choice
 
 
 class _Scene:

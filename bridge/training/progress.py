@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from .display import describe_time, say
+from ..display import describe_time, say
 
 _EVERY_S = 30
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..model.spec import ModelSpec
-from ..sessions.arrangement.song import Arrangement, arrangement_of
-from ..sessions.arrangement.sound import sound_of
-from ..sessions.arrangement.table import read_tables
-from ..sessions.edits import RATE_HZ, whole_file
-from ..sessions.errors import SessionError
-from ..sessions.request import MAX_FILL_S, Line, Region, Request, Settings
-from ..sessions.stores import Stores
-from .arrange.words import Words
+from ...model.spec import ModelSpec
+from ...sessions.arrangement.song import Arrangement, arrangement_of
+from ...sessions.arrangement.sound import sound_of
+from ...sessions.arrangement.table import read_tables
+from ...sessions.edits import RATE_HZ, whole_file
+from ...sessions.errors import SessionError
+from ...sessions.request import MAX_FILL_S, Line, Region, Request, Settings
+from ...sessions.stores import Stores
+from ..arrange.words import Words
 
 MAX_PROMPTS = MAX_REFERENCES = 1000
 _LEAST_S = 1

@@ -14,25 +14,25 @@ import numpy as np
 import torch
 from msgspec import Meta
 
-from ..model.errors import ModelError
-from ..model.scorers.faults import clipped_share
-from ..model.song_model import SongModel
-from ..model.text.tokens import PlacedLine, place_lines, window_tokens
-from ..model.training import authors
-from ..model.training.rows import Row
-from ..model.training.selection import Kind, kind_of
-from ..plugin_host.level import SILENCE
-from ..sessions.audio_files import audio_info
-from ..sessions.cache import ArrayCache
-from ..sessions.edits import whole_file
-from ..sessions.errors import SessionError
-from ..sessions.lyrics import read_sheet
-from ..sessions.mixdown import mixdown, resample
-from ..sessions.request import Message
-from .display import say
-from .pipeline.conditions import StyleReader
-from .pipeline.fit import fit_rows
-from .pipeline.words import lay_sheet
+from ...model.errors import ModelError
+from ...model.scorers.faults import clipped_share
+from ...model.song_model import SongModel
+from ...model.text.tokens import PlacedLine, place_lines, window_tokens
+from ...model.training import authors
+from ...model.training.rows import Row
+from ...model.training.selection import Kind, kind_of
+from ...plugin_host.level import SILENCE
+from ...sessions.audio_files import audio_info
+from ...sessions.cache import ArrayCache
+from ...sessions.edits import whole_file
+from ...sessions.errors import SessionError
+from ...sessions.lyrics import read_sheet
+from ...sessions.mixdown import mixdown, resample
+from ...sessions.request import Message
+from ..display import say
+from ..pipeline.conditions import StyleReader
+from ..pipeline.fit import fit_rows
+from ..pipeline.words import lay_sheet
 
 _AUDIO = (".wav", ".flac", ".aif", ".aiff", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".wma")
 _LYRICS = (".lrc", ".srt", ".vtt", ".kar", ".txt")  # the first that is there counts

@@ -1,0 +1,1 @@
+"""Render a set of prompts with several models, and score them."""

@@ -1,0 +1,1 @@
+"""From the takes that were kept to an adapter."""

@@ -1,0 +1,65 @@
+"""A sketch folder, loaded."""
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from ..catalog import ModelFiles
+from ..checkpoint import StoredNetwork, require_tensors
+from ..errors import reading
+from ..fusion import Fused, Mix, weighted_mean
+from ..network import Network, NetworkConfig
+from ..song_model import SongModel, StyleEncoder, fingerprint
+from .codec import MelCodec
+from .folder import FUSION_FILE, WEIGHTS_FILE, read_settings
+from .fusion import load_fusion
+from .style import SketchStyle, StyleTable
+
+
+class SketchModel(SongModel):
+    style_rate_hz = SketchStyle.rate_hz
+
+    def __init__(self, files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(files, device, dtype)
+        settings, path = read_settings(files.folder), files.folder / WEIGHTS_FILE
+        with reading(path):
+            tensors, self.config = load_file(path), NetworkConfig(**settings.network)
+        with torch.device("meta"):
+            network = Network(self.config)
+        codec, styles = MelCodec(), StyleTable(len(settings.style_words), self.config.condition_width)
+        whole = torch.nn.ModuleDict({"network": network, "codec": codec, "styles": styles})
+        require_tensors(tensors, {name: tuple(t.shape) for name, t in whole.state_dict().items()}, path)
+        self._weights = {name: tensors.pop(f"network.{name}") for name in network.state_dict()}
+        self._own_config = self.config
+        self._network = self._stored().load(device, dtype)
+        whole.requires_grad_(False).load_state_dict(tensors, strict=False)
+        self.phoneme_table = {phoneme: index for index, phoneme in enumerate(settings.phonemes)}
+        self.negative_style = torch.zeros(1, self.config.condition_width)
+        self.codec, self.codec_id = codec, settings.codec_id or fingerprint(path)
+        self._styles = SketchStyle(settings.style_words, styles, codec)
+        path = files.folder / FUSION_FILE
+        self._fusion = load_fusion(path, self.config) if path.exists() else None
+
+    def _stored(self, long: bool = False) -> StoredNetwork:
+        return StoredNetwork(self._own_config, lambda name: self._weights[name].clone())
+
+    def network(self, long: bool = False) -> Network:
+        return self._network
+
+    def style_encoder(self) -> StyleEncoder:
+        return self._styles
+
+    @property
+    def style_encoder_id(self) -> str:
+        return self.codec_id
+
+    @property
+    def solo_style(self) -> Tensor:
+        return self._styles.embed_text("acappella")[0]
+
+    def fuse(self, mix: Mix, tokens: list[int]) -> Fused:
+        if self._fusion is None:
+            return weighted_mean(mix)
+        if tokens:
+            mix = mix.with_lyrics(self._fusion.lyrics(torch.tensor(tokens)))
+        return self._fusion.attention(mix)
