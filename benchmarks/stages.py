@@ -120,14 +120,14 @@ def report(results: dict[str, dict]) -> None:
             )
 
 
-def run(work: Path, prefer: str, prompts: str) -> None:
+def run(base: Path, work: Path, prefer: str, prompts: str) -> None:
     songs, data, tuned = work / "songs", work / "data", work / "fine-tuned"
     preferred = work / f"preferred{re.sub('[^a-z0-9.]+', '-', prefer)}"
     if len(list(songs.glob("*.wav"))) < SONGS:
         write_songs(songs)
     if not (tuned / "model.json").exists():
-        punchin("dataset", songs, "--out", data, "--model", "sketch", "--floor", 1)
-        punchin("train", "finetune", data, "--model", "sketch", "--out", tuned)
+        punchin("dataset", songs, "--out", data, "--model", base, "--floor", 1)
+        punchin("train", "finetune", data, "--model", base, "--out", tuned)
     if not (preferred / "model.json").exists():
         options = ("--model", tuned, "--out", preferred, "--seconds", PROMPT_S, *shlex.split(prefer))
         punchin("train", "prefer", data, *options)
@@ -135,7 +135,7 @@ def run(work: Path, prefer: str, prompts: str) -> None:
     texts, salt, whisper = TRIAL if prompts == "trial" else UNSEEN, "again" * (prompts == "again"), None
     if prompts == "unseen":
         whisper = Transcriber(Path(hf_hub_download("openai/whisper-base", "config.json")).parent)
-    models = {"pre-trained": Path("sketch"), "fine-tuned": tuned, "preference-optimised": preferred}
+    models = {"pre-trained": base, "fine-tuned": tuned, "preference-optimised": preferred}
     results = {
         name: judged(path, texts, work / prompts / path.name, judge, whisper, salt)
         for name, path in models.items()
@@ -146,6 +146,7 @@ def run(work: Path, prefer: str, prompts: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("base", type=Path, help="the folder of a pre-trained sketch")
     parser.add_argument("--work", type=Path, default=Path("build/stages"))
     parser.add_argument("--prefer", default=PREFER, help="options for `punchin train prefer`")
     parser.add_argument(

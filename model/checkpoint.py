@@ -17,7 +17,7 @@ from .network import Block, Network, NetworkConfig, PositionConv
 
 log = logging.getLogger(__name__)
 
-_INPUT_LAYER = "input_embed.proj.weight"
+INPUT_LAYER = "input_embed.proj.weight"
 _DURATION_CLOCK = "duration_time_embed.time_mlp.0.weight"
 # Our names to the released ones. Several with a | between them are stacked into one matrix.
 _RENAMES = (
@@ -42,7 +42,7 @@ _RENAMES = (
 )
 
 
-def _released_names(name: str) -> list[str]:
+def released_names(name: str) -> list[str]:
     for ours, theirs in _RENAMES:
         name = re.sub(ours, theirs, name)
     return name.split("|")
@@ -102,7 +102,7 @@ def open_released(path: Path) -> StoredNetwork:
     tensors, config = _read(path)
     with torch.device("meta"):
         ours = Network(config).state_dict()
-    sources = {name: _released_names(name) for name in ours}
+    sources = {name: released_names(name) for name in ours}
     shapes = {
         source: (len(ours[name]) // len(names), *ours[name].shape[1:])
         for name, names in sources.items()
@@ -113,10 +113,10 @@ def open_released(path: Path) -> StoredNetwork:
         config.latent_channels + 2 * config.condition_width,
         config.condition_width,
     ]
-    shapes[_INPUT_LAYER] = (config.width, sum(columns))
+    shapes[INPUT_LAYER] = (config.width, sum(columns))
     require_tensors(tensors, shapes, path)
     inputs = ("latent_in.weight", "conditions_in.weight", "clock_in.weight")
-    tensors |= dict(zip(inputs, tensors[_INPUT_LAYER].split(columns, dim=1), strict=True))
+    tensors |= dict(zip(inputs, tensors[INPUT_LAYER].split(columns, dim=1), strict=True))
     sources |= {name: [name] for name in inputs}
     # The reference rounds every weight to half precision as it loads.
     return StoredNetwork(config, lambda name: torch.cat([tensors[each] for each in sources[name]]).half())

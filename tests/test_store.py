@@ -48,6 +48,7 @@ def test_a_store_of_format_1_opens_whole(punchin, home):
     assert scripted.request.lyrics == [Line(0, "Go")]
     assert store.recognise(Path(scripted.pieces[0].path)) == (scripted, 0)
     assert store.arrays(scripted).latents.any()
+    assert store.get(make(home)[0].id).codec_id == scripted.codec_id  # so those latents are still used
     punchin("takes vary", written.id)
     assert json.loads(punchin("takes prune --older-than 0 --dry-run --json").out).count(scripted.id) == 0
 

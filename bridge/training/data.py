@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from ...model.errors import ModelError
-from ...model.training.dataset import REPORT_FILE, ROWS_FOLDER, Entry, Report, codec_id_of, encode_row
+from ...model.training.dataset import REPORT_FILE, ROWS_FOLDER, Entry, Report, encode_row
 from ...model.training.judge import Judge
 from ...model.training.selection import SHARES, balanced_counts, best_count
 from ...sessions.errors import SessionError
@@ -107,7 +107,7 @@ def _mark_best(kept: Kept, how: Reading, floor_songs: int, share: float) -> str 
 def make_dataset(
     source: Path, out: Path, how: Reading, model_name: str, floor_songs: int, share: float, balances: bool
 ) -> Report:
-    report, rows = Report(model_name, codec_id_of(how.model)), out / ROWS_FOLDER
+    report, rows = Report(model_name, how.model.codec_id), out / ROWS_FOLDER
     kept = _by_rules(source, how, report)
     if not report.songs:
         raise SessionError(f"{source} holds no audio files, and no train.scp.")

@@ -19,9 +19,7 @@ class SketchSettings(msgspec.Struct, omit_defaults=True):
     network: dict[str, Any]
     phonemes: list[str]
     style_words: dict[str, list[str]]
-    codec_id: str | None = (
-        None  # that of the sketch whose codec and styles it has, if it was trained from one
-    )
+    codec_id: str | None = None  # set once it is trained further, since its codec and styles stay the same
 
 
 def read_settings(folder: Path) -> SketchSettings:

@@ -8,7 +8,6 @@ import msgspec
 from safetensors.torch import load_file, save
 
 from ..errors import ModelError, reading
-from ..sketch.folder import read_settings
 from ..song_model import SongModel
 from .rows import Row
 from .selection import Kind
@@ -31,11 +30,6 @@ class Report(msgspec.Struct):
     codec_id: str
     judge: str | None = None
     songs: list[Entry] = []
-
-
-def codec_id_of(model: SongModel) -> str:
-    """A sketch that was trained further keeps the codec and the styles that it began with."""
-    return (model.files.is_sketch and read_settings(model.files.folder).codec_id) or model.codec_id
 
 
 def encode_row(row: Row) -> bytes:
@@ -63,7 +57,7 @@ def open_rows(folder: Path, model: SongModel, only_best: bool) -> StoredRows:
         raise ModelError(f"{folder} is not a dataset. `punchin dataset SONGS --out DIR` makes one.")
     with reading(path):
         report = msgspec.json.decode(path.read_bytes(), type=Report)
-    if report.codec_id != codec_id_of(model):
+    if report.codec_id != model.codec_id:
         raise ModelError(
             f"{folder} was made for {report.model}, whose latents mean nothing to this model. "
             "Pass that as --model, or make the dataset again with this one."

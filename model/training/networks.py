@@ -10,11 +10,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ..catalog import NETWORK_FILE, PARTS
-from ..checkpoint import _INPUT_LAYER, _released_names
+from ..checkpoint import INPUT_LAYER, released_names
 from ..network import Clock, Network, NetworkConfig
 from ..sketch.folder import FUSION_FILE, WEIGHTS_FILE, read_settings, write_settings
 from ..song_model import SongModel
-from .dataset import codec_id_of
 from .trainer import save_whole
 
 
@@ -40,9 +39,9 @@ def released_tensors(network: Network) -> dict[str, Tensor]:
     """Under the authors' names, so that their code loads them too."""
     ours = {name: weight.cpu().half() for name, weight in network.state_dict().items()}
     inputs = [ours.pop(f"{part}_in.weight") for part in ("latent", "conditions", "clock")]
-    theirs = {_INPUT_LAYER: torch.cat(inputs, dim=1)}
+    theirs = {INPUT_LAYER: torch.cat(inputs, dim=1)}
     for name, weight in ours.items():
-        names = _released_names(name)
+        names = released_names(name)
         theirs |= zip(names, weight.chunk(len(names)), strict=True)
     return {f"transformer.{name}": weight for name, weight in theirs.items()}
 
@@ -66,7 +65,7 @@ def _write_sketch(out: Path, network: Network, model: SongModel, canvas_frames: 
         shutil.copyfile(source / FUSION_FILE, out / FUSION_FILE)
     settings = read_settings(source)
     settings.spec = msgspec.structs.replace(settings.spec, canvas_frames=canvas_frames)
-    settings.codec_id = codec_id_of(model)
+    settings.codec_id = model.codec_id
     write_settings(out, settings)
 
 
