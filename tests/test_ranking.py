@@ -199,7 +199,7 @@ def test_a_judge_that_cannot_load_costs_only_its_score(rank, sketch, monkeypatch
     monkeypatch.setitem(sys.modules, "audiobox_aesthetics.model.aes", None)
     (take,) = rank(make_take("a", GOOD, replace(REQUEST, lyrics=[Line(5, "paper boats")])))
     assert list(take.scores) == ["clean", "style"]
-    assert "pip install" in take.notes[0]
+    assert "`aesthetics` extra" in take.notes[0]
     assert "whisper-small is damaged" in take.notes[1]
 
 
