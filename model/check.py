@@ -8,12 +8,12 @@ from torch import Tensor
 
 from .catalog import ROW_FILES
 from .device import relative_error
-from .errors import reading
 from .network import Conditions
 from .sampler import Sampler, time_grid
 from .song_model import SongModel
 from .text.phonemes import line_phonemes
 from .text.tokens import place_lines, window_tokens
+from .training.authors import read_row
 
 _CPU_FRAMES = 384  # keeps a processor within a minute
 _CPU_HALF_FRAMES = 8  # most processors only emulate half precision
@@ -36,17 +36,10 @@ class Finding:
 
 
 def authors_row(folder: Path, model: SongModel) -> Row:
-    with reading(folder / "dataset"):
-        stored = {
-            kind: torch.load(folder / name, "cpu", weights_only=True) for kind, name in ROW_FILES.items()
-        }
-    latents = stored["latent"][0].T[: model.spec.canvas_frames]
-    phonemes = {index + 1: phoneme for phoneme, index in model.phoneme_table.items()}
-    lines = [
-        (int(start_s * model.spec.frames_per_s), [phonemes[token] for token in tokens.tolist()])
-        for start_s, tokens in zip(stored["lrc"]["time"], stored["lrc"]["lrc"], strict=True)
-    ]
-    return Row(latents.float(), _tokens(model, lines, len(latents)), stored["style"][0].float())
+    lyrics, latents, style = (folder / ROW_FILES[kind] for kind in ("lrc", "latent", "style"))
+    row, _ = read_row((lyrics, latents, style), model)
+    frames = model.spec.canvas_frames
+    return Row(row.latents[:frames], row.tokens[:frames], row.styles[0])
 
 
 def own_row(model: SongModel) -> Row:
