@@ -219,6 +219,8 @@ def test_a_daemon_is_started_and_started_again_if_it_dies(tmp_path, home):
     try:
         reaper.run("render")
         reaper.until(lambda: list(home.mailbox.glob("reaper-1*.reply")))
+        # A daemon that dies before it answers the script's probe counts as one that never started.
+        reaper.until(lambda: not {".request", ".taken"} & {path.suffix for path in home.mailbox.iterdir()})
         os.kill(home.last_address().pid, signal.SIGKILL)
         assert reaper.finish() == ""
     finally:
