@@ -219,8 +219,6 @@ def test_a_daemon_is_started_and_started_again_if_it_dies(tmp_path, home):
     try:
         reaper.run("render")
         reaper.until(lambda: list(home.mailbox.glob("reaper-1*.reply")))
-        # A daemon that dies before it answers the script's probe counts as one that never started.
-        reaper.until(lambda: not {".request", ".taken"} & {path.suffix for path in home.mailbox.iterdir()})
         os.kill(home.last_address().pid, signal.SIGKILL)
         assert reaper.finish() == ""
     finally:
@@ -237,7 +235,7 @@ def test_a_daemon_that_does_not_start_is_reported_and_the_request_withdrawn(tmp_
         reaper.skipped_s += 5
         reaper.tick()
     assert "punchin doctor" in reaper.finish()
-    assert [timeout_ms < 0 for _, timeout_ms in reaper.executed] == [True]
+    assert [timeout_ms < 0 for _, timeout_ms in reaper.executed] == [True] * 3
     assert not list(home.mailbox.iterdir())
 
 

@@ -2,9 +2,10 @@
 local daw, mailbox, way = ...
 
 local PROBE = daw.name .. "-probe"
-local EVERY_S, PICK_UP_S, START_S = 0.5, 1, 30
+-- A daemon may die before its first answer, and starting one beside a live one does no harm.
+local EVERY_S, PICK_UP_S, START_S, TRIES = 0.5, 1, 10, 3
 
-local idle_since_s, posted_s, started_s
+local since_s, is_posted, tries = nil, false, 0 -- since the last thing that was done
 
 local function start()
   local program = io.open(way.command[1], "rb")
@@ -16,29 +17,30 @@ local function start()
 end
 
 local function rest()
-  if posted_s then mailbox.remove(PROBE .. ".request") end
-  idle_since_s, posted_s, started_s = nil, nil, nil
+  if is_posted then mailbox.remove(PROBE .. ".request") end
+  since_s, is_posted, tries = nil, false, 0
 end
 
 -- Returns why there is no daemon, each time that starting one has failed.
 return function(is_needed)
   local now_s = daw.clock_s()
-  if posted_s and mailbox.remove(PROBE .. ".reply") or not is_needed then
+  if is_posted and mailbox.remove(PROBE .. ".reply") or not is_needed then
     rest()
-  elseif not posted_s then
-    idle_since_s = idle_since_s or now_s
-    if now_s - idle_since_s >= EVERY_S then
+  elseif not is_posted then
+    since_s = since_s or now_s
+    if now_s - since_s >= EVERY_S then
       mailbox.remove(PROBE .. ".reply")
       mailbox.write(PROBE .. ".request", { type = "status" })
-      posted_s = now_s
+      since_s, is_posted = now_s, true
     end
-  elseif not started_s and now_s - posted_s >= PICK_UP_S then
-    started_s = now_s
+  elseif now_s - since_s >= (tries == 0 and PICK_UP_S or START_S) then
+    if tries == TRIES then
+      rest()
+      return "The daemon did not start. Run `punchin doctor` to see why."
+    end
+    since_s, tries = now_s, tries + 1
     if start() then return end
     rest()
     return "Punchin has moved or is gone. Run `punchin install " .. daw.name .. "` again."
-  elseif started_s and now_s - started_s >= START_S then
-    rest()
-    return "The daemon did not start. Run `punchin doctor` to see why."
   end
 end

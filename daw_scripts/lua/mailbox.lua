@@ -25,6 +25,7 @@ function mailbox.write(name, value)
   if not (file and file:write(json.encode(value)) and file:close()) then
     error("Cannot write to " .. folder .. ". Is the disk full? If not, run `punchin install` for this DAW again.", 0)
   end
+  if os.rename(path(name .. ".part"), path(name)) then return end
   os.remove(path(name)) -- Windows does not rename onto a file
   assert(os.rename(path(name .. ".part"), path(name)))
 end
