@@ -6,11 +6,14 @@ for as long as the job it describes goes on.
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
+from watchdog.events import FileMovedEvent, FileSystemEvent, FileSystemEventHandler
+from watchdog.observers import Observer
 
 from ...sessions.files import replacing
 from ..protocol import (
@@ -28,8 +31,29 @@ from ..service import Service
 
 log = logging.getLogger(__name__)
 
-_INTERVAL_S = 0.025
+_INTERVAL_S = 0.1  # for what the system does not tell of, as on a network drive
 _RETRY_S = 0.1
+
+
+@contextmanager
+def _watching(folder: Path) -> Iterator[asyncio.Event]:
+    """An event that is set whenever a request is renamed into place."""
+    posted, loop, observer = asyncio.Event(), asyncio.get_running_loop(), Observer()
+
+    class Waker(FileSystemEventHandler):
+        def on_any_event(self, event: FileSystemEvent) -> None:
+            if str(event.dest_path).endswith(".request"):
+                loop.call_soon_threadsafe(posted.set)
+
+    try:
+        observer.schedule(Waker(), str(folder), event_filter=[FileMovedEvent])
+        observer.start()
+    except OSError as error:  # other programs may have used up the system's watches
+        log.warning("The mailbox is only polled. %s", error)
+    try:
+        yield posted
+    finally:
+        observer.stop()
 
 
 def _write(path: Path, reply: Reply) -> bool:
@@ -48,13 +72,20 @@ class Mailbox:
 
     async def run(self) -> None:
         await self._take_over()
-        while True:
-            for path in sorted(self._folder.glob("*.request")):
-                with suppress(OSError):  # the script has just withdrawn it
-                    if path.is_file():
-                        await self._answer(path.replace(path.with_suffix(f".{new_id(16)}.taken")))
-                await asyncio.sleep(0)
-            await asyncio.sleep(_INTERVAL_S)
+        with _watching(self._folder) as posted:
+            while True:
+                posted.clear()
+                await self._answer_all()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_INTERVAL_S):
+                        await posted.wait()
+
+    async def _answer_all(self) -> None:
+        for path in sorted(self._folder.glob("*.request")):
+            with suppress(OSError):  # the script has just withdrawn it
+                if path.is_file():
+                    await self._answer(path.replace(path.with_suffix(f".{new_id(16)}.taken")))
+            await asyncio.sleep(0)
 
     async def _take_over(self) -> None:
         """Scripts may still be waiting on the daemon before this one."""
