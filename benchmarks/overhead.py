@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
     render = Request(
         [Span(120 * RATE_HZ, 136 * RATE_HZ)],
         RATE_HZ,
-        lyrics=[Line(start_s, "I count the rooftops one by one") for start_s in range(4, SONG_S - 4, 4)],
+        lyrics=[Line(start_s, f"I count the rooftops, all {start_s}") for start_s in range(4, SONG_S - 4, 4)],
         styles=[VectorStyle(str(folder / "style.npy"))],
         beats_s=[0, 0.5],
         settings=Settings(str(folder / "model"), steps=2, device="cpu"),

@@ -1,6 +1,7 @@
 """From a span's latents to audio that fits the timeline."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,21 +73,21 @@ def finish_span(
         raise ModelError(
             "The take came out silent. Try another seed or style, or give the range some lyrics."
         )
-    fitted = fit_to_grid(decoded, request, room)
-    earlier, notes = {"unstretched": audio} if fitted.is_changed else {}, [*fitted.notes]
-    audio = fitted.audio
+    with ThreadPoolExecutor(1) as thread:  # the audio as it was made is kept, whatever the grid does to it
+        seating = thread.submit(_seated, audio, room, score.peak, plan)
+        fitted = fit_to_grid(decoded, request, room)
+    (audio, gain), versions, notes = seating.result(), {}, [*fitted.notes]
+    if fitted.is_changed:
+        versions["unstretched"], audio = audio, _seated(fitted.audio, room, score.peak, plan)[0]
     if settings.chain is not None:
         # A compressor must hear the take at the level it will have.
-        dry, _ = _seated(audio, room, score.peak, plan)
-        wet, chain_notes = effects.apply_chain(dry, rate_hz, settings.chain, room.tail_samples, keep_going)
+        wet, chain_notes = effects.apply_chain(audio, rate_hz, settings.chain, room.tail_samples, keep_going)
         notes += chain_notes
-        if wet is not dry:
-            earlier["dry"], audio = audio, wet
-    audio, gain = _seated(audio, room, score.peak, plan)
+        if wet is not audio:
+            versions["dry"], audio = audio, _seated(wet, room, score.peak, plan)[0]
     notes += loudness_notes(audio, settings.lufs, rate_hz)
-    if not earlier:
+    if not versions:
         score.take_gains[plan.layout.grid.inside(delivered.start, delivered.end)] = gain * score.gain
-    versions = {name: _seated(version, room, score.peak, plan)[0] for name, version in earlier.items()}
     if settings.stems:
         versions |= effects.stems(audio, rate_hz, keep_going, plan.model.device)
     return Finished(audio, versions, fitted.bpm, fitted.key, notes)

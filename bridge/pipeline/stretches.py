@@ -1,16 +1,18 @@
 """An unbroken stretch of the timeline as the model hears it. The last two are remembered."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import soxr
 
 from ...sessions.cache import digest_of
 from ...sessions.frames import FrameGrid
-from ...sessions.mixdown import mixdown, resample
+from ...sessions.mixdown import mixdown_blocks
 from ...sessions.request import Region
 
 
@@ -30,10 +32,16 @@ def _read(
     regions_text: bytes, file_states: tuple, first: int, end: int, grid: FrameGrid, channels: int
 ) -> Stretch:
     regions = msgspec.json.decode(regions_text, type=list[Region])
-    mix = mixdown(regions, grid.sample(first), grid.sample(end), grid.session_hz, channels)
-    audio = resample(mix.astype(np.float32), grid.session_hz, grid.model_hz, (end - first) * grid.hop_samples)
-    audio = audio.reshape(end - first, grid.hop_samples, -1)
-    return Stretch(audio, np.square(audio).mean(axis=(1, 2)), float(max(audio.max(), -audio.min())))
+    start, stop = grid.sample(first), grid.sample(end)
+    resampler = soxr.ResampleStream(grid.session_hz, grid.model_hz, channels)
+    with ThreadPoolExecutor(1) as thread:  # one block is resampled while the next is mixed
+        blocks = mixdown_blocks(regions, stop - start, grid.session_hz, channels, start)
+        parts = [thread.submit(resampler.resample_chunk, block.astype(np.float32)) for block in blocks]
+    silence = np.zeros((grid.hop_samples, channels), np.float32)  # for a length that was rounded down
+    audio = np.concatenate([*(part.result() for part in parts), resampler.resample_chunk(silence, last=True)])
+    frames = audio[: (end - first) * grid.hop_samples].reshape(end - first, grid.hop_samples, -1)
+    powers = np.einsum("fsc,fsc->f", frames, frames) / frames[0].size
+    return Stretch(frames, powers, float(max(frames.max(), -frames.min())))
 
 
 def _state(path: Path) -> tuple[int, ...]:

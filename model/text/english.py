@@ -45,7 +45,6 @@ def _expand(text: str) -> str:
     return spell_numbers(re.sub(r"\bCo(?=\.)", "company", text))
 
 
-@lru_cache(maxsize=4096)  # each job reads all the lines around its range
 def _phones(words: str, front_end: str) -> list[str]:
     if front_end == "g2p_en":
         return [phone for word in arpabet_words(words) for phone in (WORD_GAP, *espeak_phones(word))][1:]
@@ -66,6 +65,7 @@ def table_phonemes(phones: list[str], released_quirks: bool) -> list[str]:
     return [swaps.get(phoneme, phoneme) for phoneme in merged]
 
 
+@lru_cache(maxsize=4096)  # each job reads all the lines around its range
 def english_phonemes(text: str, released_quirks: bool = True, front_end: str = "espeak") -> list[str]:
     """The released weights learned "don't" as don, ', tee and "a" as "er". Other models may opt out."""
     text = re.sub(rf"[^\w\s{MARKS}]|_", "", plain_marks(_expand(text)))

@@ -23,15 +23,14 @@ def _tidy(text: str) -> str:
 
 
 def _refuse_other_scripts(text: str, settings: LyricSettings) -> None:
-    singable = f"[{LATIN}{HAN if 'Mandarin' in settings.languages else ''}0-9]"
-    for character in text:
-        if character.isalnum() and not re.match(singable, character):
-            script = unicodedata.name(character, "unknown").split()[0].replace("CJK", "Chinese").title()
-            languages = " and ".join(settings.languages)
-            raise ModelError(
-                f'"{text}" has {script} writing ({character}). This model sings {languages} only. '
-                "Translate it, or write its sounds in Latin letters."
-            )
+    singable = f"{LATIN}{HAN if 'Mandarin' in settings.languages else ''}0-9"
+    if other := re.search(rf"[^\W_{singable}]", text):
+        script = unicodedata.name(other[0], "unknown").split()[0].replace("CJK", "Chinese").title()
+        languages = " and ".join(settings.languages)
+        raise ModelError(
+            f'"{text}" has {script} writing ({other[0]}). This model sings {languages} only. '
+            "Translate it, or write its sounds in Latin letters."
+        )
 
 
 def _written_phonemes(text: str, settings: LyricSettings, english: str) -> list[str]:
