@@ -1,13 +1,13 @@
 """The scores of one stored take. Each runs from 0 to 1, or is None where there is nothing to judge."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from ...model.scorers.aesthetics import Aesthetics
+from ...model.scorers.clips import passages, spread
 from ...model.scorers.faults import find_faults
 from ...model.scorers.seams import REACH_S, seam_smoothness
 from ...model.scorers.words import Transcriber, share_heard
@@ -17,17 +17,12 @@ from ...plugin_host.level import level, room_tone
 from ...sessions.lineage import starts_in_a_span
 from ...sessions.lyrics import sung_text
 from ...sessions.mixdown import mixdown, resample
-from ...sessions.request import Line, Region
+from ...sessions.request import Region
 from ...sessions.take import Take
 from .conditions import StyleReader
 
 _KEY_REACH_S = 30
 _MIN_KEY_S = 2
-_MOST_CLIPS = 6  # for a learned judge, so that its cost has a bound
-_BEFORE_LINE_S = 0.5
-_LAST_LINE_S = 10  # the room that a clip leaves for its last line
-
-T = TypeVar("T")
 
 
 def _regions(take: Take) -> list[Region]:
@@ -42,12 +37,6 @@ def _pieces(take: Take) -> Iterator[tuple[Region, np.ndarray]]:
 def _mean(weighted: Iterable[tuple[float | None, float]]) -> float | None:
     found = [(score, weight) for score, weight in weighted if score is not None]
     return sum(score * weight for score, weight in found) / sum(w for _, w in found) if found else None
-
-
-def _spread(items: Sequence[T]) -> list[T]:
-    return [
-        items[i] for i in np.linspace(0, len(items) - 1, min(len(items), _MOST_CLIPS)).round().astype(int)
-    ]
 
 
 def _clip(take: Take, start: int, end: int, to_hz: int) -> np.ndarray:
@@ -114,31 +103,16 @@ def aesthetics(take: Take, judge: Aesthetics) -> float:
     for region in _regions(take):
         edges = np.linspace(region.position, region.end, -(-region.length // size) + 1).astype(int).tolist()
         stretches += pairwise(edges)
-    return judge.rate([_clip(take, start, end, judge.rate_hz) for start, end in _spread(stretches)])
-
-
-def _passages(take: Take) -> list[list[Line]]:
-    """The lines that the take sings, in groups that each fit one of Whisper's clips."""
-    lines = [Line(line.start_s, sung_text(line.text)) for line in take.request.lyrics or []]
-    passages: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.start_s):
-        if any(map(str.isalnum, line.text)) and starts_in_a_span(line, take.request):
-            if not passages or line.start_s - passages[-1][0].start_s > Transcriber.clip_s - _LAST_LINE_S:
-                passages.append([])
-            passages[-1].append(line)
-    return passages
+    return judge.rate([_clip(take, start, end, judge.rate_hz) for start, end in spread(stretches)])
 
 
 def words(take: Take, load_judge: Callable[[], Transcriber]) -> float | None:
     """The judge is loaded only if there are words to hear."""
-    rate_hz, passages, found = take.request.rate_hz, _passages(take), []
-    ends_s = [*(passage[0].start_s for passage in passages[1:]), np.inf]
-    for passage, end_s in _spread(list(zip(passages, ends_s, strict=False))):
-        judge, written = load_judge(), " ".join(line.text for line in passage)
-        start_s = passage[0].start_s - _BEFORE_LINE_S
-        end_s = min(end_s, start_s + judge.clip_s)
-        heard = judge.transcribe(
-            _clip(take, round(start_s * rate_hz), round(end_s * rate_hz), judge.rate_hz), written
-        )
-        found.append((share_heard(written, heard), len(written)))
+    request, found = take.request, []
+    sung = (line for line in request.lyrics or [] if starts_in_a_span(line, request))
+    lines = [(line.start_s, sung_text(line.text)) for line in sung]
+    for start_s, end_s, written in spread(passages(lines, Transcriber.clip_s)):
+        judge = load_judge()
+        clip = _clip(take, round(start_s * request.rate_hz), round(end_s * request.rate_hz), judge.rate_hz)
+        found.append((share_heard(written, judge.transcribe(clip, written)), len(written)))
     return _mean(found)

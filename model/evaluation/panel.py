@@ -10,6 +10,7 @@ import torch
 
 from ..scorers import melody
 from ..scorers.aesthetics import Aesthetics
+from ..scorers.clips import passages
 from ..scorers.phonemes import phoneme_error
 from ..scorers.songeval import SongEval
 from ..scorers.tags import Tagger
@@ -18,8 +19,6 @@ from ..song_model import StyleEncoder
 from .control import controllability_index, index_terms
 from .distances import Gaussian, frechet_distance, kl_divergence
 
-_BEFORE_LINE_S = 0.5
-_LAST_LINE_S = 10  # the room that a clip leaves for its last line
 _INDEX_SCORES = ("melody", "phoneme_error", "text_match")
 
 Lines = Sequence[tuple[float, str]]  # start in seconds, and words
@@ -67,16 +66,11 @@ class Judged:
 
 
 def _transcripts(judge: Transcriber, audio: Audio, lines: Lines) -> list[tuple[str, str]]:
-    """The song is cut between lines, into passages that Whisper can take."""
-    mono, left, found = audio.at(judge.rate_hz), sorted(lines), []
-    while left:
-        start_s = max(0, left[0][0] - _BEFORE_LINE_S)
-        count = sum(line_s - start_s <= judge.clip_s - _LAST_LINE_S for line_s, _ in left)
-        written, left = " ".join(text for _, text in left[:count]), left[count:]
-        end_s = min([start_s + judge.clip_s, *(line_s for line_s, _ in left)])
-        clip = mono[round(start_s * judge.rate_hz) : round(end_s * judge.rate_hz)]
-        found.append((written, judge.transcribe(clip, written)))
-    return found
+    mono, rate_hz = audio.at(judge.rate_hz), judge.rate_hz
+    return [
+        (written, judge.transcribe(mono[round(start_s * rate_hz) : round(end_s * rate_hz)], written))
+        for start_s, end_s, written in passages(lines, judge.clip_s)
+    ]
 
 
 @dataclass

@@ -11,9 +11,9 @@ from ..errors import ModelError
 from ..evaluation.panel import Audio
 from ..scorers import songeval
 from ..scorers.aesthetics import Aesthetics
+from ..scorers.clips import spread
 from ..scorers.faults import find_faults
 
-_MOST_CLIPS = 6
 _PEAK = 0.5  # so that nothing wins by its level
 
 
@@ -35,8 +35,7 @@ class Judge:
         return songeval.SongEval(self._downloads / songeval.WEIGHTS, self._downloads / MUQ_FOLDER)
 
     def _by_audiobox(self, audio: Audio) -> float:
-        clips = audio.clips(self._audiobox)
-        return 1 + 4 * self._audiobox.rate(clips[:: -(-len(clips) // _MOST_CLIPS)])
+        return 1 + 4 * self._audiobox.rate(spread(audio.clips(self._audiobox)))
 
     def _by_songeval(self, audio: Audio) -> float:
         return fmean(self._songeval.axes(audio.at(self._songeval.rate_hz)).values())
