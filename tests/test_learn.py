@@ -137,8 +137,8 @@ def test_pairs_hold_what_the_network_was_given(home, monkeypatch):
 def test_a_planted_preference_is_learned_from_a_projects_takes(home, punchin, tiny_folder, tmp_path):
     stores, codec_id = Stores(home.takes), loaded(tiny_folder, home).codec_id
     stores.remember(store := stores.of(tmp_path))
-    for n in range(MIN_SERIES + 1):
-        made = [standin.normal(f"{n} {side}", 10, 64).numpy() + side for side in (-1, 1)]
+    for n in range(MIN_SERIES + 2):
+        made = [standin.normal(f"{min(n, MIN_SERIES)} {side}", 10, 64).numpy() + side for side in (-1, 1)]
         takes = [add(store, f"{n}_{i}", str(n), i, 2, made[i], codec_id * (n > 0)) for i in (0, 1)]
         store.keep(takes[1])
     learned = json.loads(punchin("learn mine --steps 3 --json --device cpu --model", [tiny_folder]).out)
@@ -147,7 +147,8 @@ def test_a_planted_preference_is_learned_from_a_projects_takes(home, punchin, ti
         8,
         "helped",
     )
-    assert learned["left_out"] == ["1 series made with another model."]
+    foreign, repeated = learned["left_out"]
+    assert foreign == "1 series made with another model." and "repeats a take" in repeated
     assert "helped" in punchin("adapters").out and not any((home.root / "learning").iterdir())
     assert "--overwrite" in punchin("learn MINE", code=1).err
     assert "another model" in punchin("learn other --model sketch", code=1).err

@@ -43,7 +43,7 @@ def _learn(args: argparse.Namespace) -> None:
     home = Home.find()
     config, adapters, stores = read_config(home), AdapterStore(home), Stores(home.takes)
     adapters.check_name(args.name, args.overwrite)
-    choices = find_choices([stores.of(path.absolute()) for path in args.project] or stores.all())
+    choices = find_choices([stores.of(path.expanduser().absolute()) for path in args.project] or stores.all())
     require_enough(len({choice.series for choice in choices}))  # before anything heavy is loaded
     model_name = args.model or config.model
     files = model_files(model_name, config, home)
@@ -76,9 +76,10 @@ def _learn(args: argparse.Namespace) -> None:
     info = adapters.save(args.name, arrays, model_name, model.weights_id, made_from, args.overwrite)
     for reason in learned.left_out:
         say(f"Left out: {reason}")
-    print_json({"name": info.name} | msgspec.to_builtins(learned)) if args.json else _print(
-        info.name, learned
-    )
+    if args.json:
+        print_json({"name": info.name} | msgspec.to_builtins(learned))
+    else:
+        _print(info.name, learned)
 
 
 def add_commands(commands: Commands) -> None:

@@ -1,6 +1,5 @@
 """Make an adapter from the takes that were kept and passed over, and test it on series it never saw."""
 
-import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ from ...model.training.losses import flow_errors, preference_margins
 from ...model.training.rows import Pair, step_batches
 from ...model.training.stages import Stage, stage_for
 from ...model.training.trainer import train
-from ...sessions.cache import ArrayCache
+from ...sessions.cache import ArrayCache, digest_of
 from ...sessions.errors import SessionError
 from ..config import read_config
 from ..home import Home
@@ -50,16 +49,22 @@ def _gather(
     usable = [c for c in choices if all(take.codec_id == model.codec_id for take in (*c.kept, *c.passed))]
     others = len({choice.series for choice in choices} - {choice.series for choice in usable})
     pairs, left_out = defaultdict(list), [f"{others} series made with another model."] * bool(others)
+    holders: dict[str, Series] = {}
     for done, choice in enumerate(usable):
         show("reading", done, len(usable))
         if len(pairs) == MAX_SERIES:
             return pairs, [*left_out, f"All but the newest {MAX_SERIES} series."]
         try:
             found = pairs_of(choice, model, cache)
+            # The same seed asked for twice gives the same take, which must not be both learned and held out.
+            sounds = {digest_of(row.latents.numpy()) for pair in found for row in pair}
+            if any(holders.get(sound, choice.series) != choice.series for sound in sounds):
+                raise SessionError("It repeats a take of a newer series.")
         except (SessionError, ModelError) as error:
             left_out.append(f"The series of take {choice.kept[0].id}: {error}")
         else:
             pairs[choice.series] += found
+            holders |= dict.fromkeys(sounds, choice.series)
     return pairs, left_out
 
 
@@ -90,7 +95,7 @@ def learn(
     network = with_lora(model.trainable_network(), RANK)
     before = _errors(network, tests, stage, show)
     ids = [[take.id for take in side] for choice in choices for side in (choice.kept, choice.passed)]
-    origin = hashlib.sha256(repr((model.weights_id, ids, len(lessons), stage)).encode()).hexdigest()[:16]
+    origin = digest_of(repr((model.weights_id, ids, len(lessons), stage)))[:16]
     folder = home.root / "learning" / origin
     train(network, lessons, stage, folder, on_step=lambda done, of, _: show("learning", done, of))
     after = _errors(network, tests, stage, show)
