@@ -27,8 +27,9 @@ from punchin.model.network import Network, NetworkConfig
 from punchin.model.sketch import codec
 from punchin.model.sketch.folder import BUNDLED, SETTINGS_FILE, WEIGHTS_FILE, read_settings, write_settings
 from punchin.model.training import band
-from punchin.model.training.build_sketch import RECIPE, new_network
+from punchin.model.training.build_sketch import RECIPE
 from punchin.model.training.lora import adapter_arrays, with_lora
+from punchin.model.training.networks import new_network
 from punchin.model.training.rows import Row
 from punchin.model.training.stages import Stage, stage_for
 from punchin.model.training.trainer import train

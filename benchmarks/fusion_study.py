@@ -55,15 +55,20 @@ class Outcome:
     reference_pitches: np.ndarray
 
 
+def whisper_base() -> Transcriber:
+    """Quicker than the one that Punchin downloads."""
+    names = [*PARTS["whisper"].hub[0].names]
+    return Transcriber(Path(snapshot_download("openai/whisper-base", allow_patterns=names)))
+
+
 class Study:
     def __init__(self, model_name: str) -> None:
         files = find_model(model_name, Home.find().models)
         self.model = load_model(files, torch.device("cpu"), torch.float32)
         self.fusion = load_fusion(files.folder / FUSION_FILE, self.model.config)
-        whisper = snapshot_download("openai/whisper-base", allow_patterns=[*PARTS["whisper"].hub[0].names])
         self.panel = Panel(
             audiobox=Aesthetics(files.downloads / AUDIOBOX_FOLDER),
-            whisper=Transcriber(Path(whisper)),
+            whisper=whisper_base(),
             style=self.model.style_encoder(),
         )
         self.words = record_words(70, random.Random("not the training's"))

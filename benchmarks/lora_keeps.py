@@ -12,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import signal, stats
+from scipy import signal
 from sketch_quality import BANDS, RATE_HZ, load
 
 from punchin.bridge import cli
 from punchin.bridge.home import Home
 from punchin.bridge.running import run_here
+from punchin.model.evaluation.statistics import mean_interval
 from punchin.sessions import edits
 from punchin.sessions.frames import steady_beats_s
 from punchin.sessions.request import Line, Settings, TextStyle
@@ -78,10 +79,9 @@ def main(work: Path, random_runs: int) -> None:
     plain = new_songs(None)
     for name in list(producers)[:2]:
         changes = new_songs(name) - plain
-        low, high = stats.ttest_1samp(changes, 0).confidence_interval()
         print(
             f"{name}: {sum(changes < 0)} of {NEW_SONGS} new songs have a lower bass; "
-            f"{changes.mean():+.2f} semitones (95% interval {low:+.2f} to {high:+.2f})"
+            f"{mean_interval(changes).text(2, '+')} semitones, with its 95% interval"
         )
 
 

@@ -45,9 +45,8 @@ def main(config: NetworkConfig, folder: Path) -> None:
     print(f"{size / 1e9:.2f} G frozen weights, {sum(a.size for a in arrays.values()) / 1e6:.1f} M trained")
     print(f"{sum(moved)} of the {len(moved)} tensors that start at zero have moved")
     print(f"{step_s:.0f} CPU-s on {torch.get_num_threads()} threads, for {frames} frames")
-    print(
-        f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB"
-    )  # Linux's unit
+    peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux's unit
+    print(f"peak memory {peak_kib * 1024 / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -16,12 +16,14 @@ import numpy as np
 import soundfile
 import soxr
 import wordfreq
-from huggingface_hub import hf_hub_download
+from fusion_study import whisper_base
 from scipy import stats
 
 from punchin.bridge.cli import main
 from punchin.bridge.home import Home
-from punchin.model.catalog import DEFAULT_MODEL
+from punchin.model.adapters import weights_id
+from punchin.model.catalog import find_model
+from punchin.model.errors import ModelError
 from punchin.model.evaluation.statistics import mean_interval, share_interval
 from punchin.model.scorers.words import Transcriber
 from punchin.model.sketch.codec import HOP_SAMPLES, RATE_HZ
@@ -121,7 +123,9 @@ def report(results: dict[str, dict]) -> None:
 
 
 def run(base: Path, work: Path, prefer: str, prompts: str) -> None:
-    songs, data, tuned = work / "songs", work / "data", work / "fine-tuned"
+    files, songs = find_model(str(base), Home.find().models), work / "songs"
+    judge, work = Judge(files.downloads), work / weights_id(files)  # or another base would get these results
+    data, tuned = work / "data", work / "fine-tuned"
     preferred = work / f"preferred{re.sub('[^a-z0-9.]+', '-', prefer)}"
     if len(list(songs.glob("*.wav"))) < SONGS:
         write_songs(songs)
@@ -131,17 +135,19 @@ def run(base: Path, work: Path, prefer: str, prompts: str) -> None:
     if not (preferred / "model.json").exists():
         options = ("--model", tuned, "--out", preferred, "--seconds", PROMPT_S, *shlex.split(prefer))
         punchin("train", "prefer", data, *options)
-    judge = Judge(Home.find().models / DEFAULT_MODEL)
     texts, salt, whisper = TRIAL if prompts == "trial" else UNSEEN, "again" * (prompts == "again"), None
     if prompts == "unseen":
-        whisper = Transcriber(Path(hf_hub_download("openai/whisper-base", "config.json")).parent)
+        whisper = whisper_base()
     models = {"pre-trained": base, "fine-tuned": tuned, "preference-optimised": preferred}
     results = {
-        name: judged(path, texts, work / prompts / path.name, judge, whisper, salt)
+        name: judged(
+            path, texts, work / prompts / (name if path == base else path.name), judge, whisper, salt
+        )
         for name, path in models.items()
     }
     print(f"{len(texts)} prompts, scored from 1 to 5 by {judge.name}; 95% intervals")
     report(results)
+    print(f"The last model is in {preferred}.")
 
 
 if __name__ == "__main__":
@@ -155,4 +161,7 @@ if __name__ == "__main__":
         default="unseen",
         help="trial is for choosing those options; again is unseen with other seeds and tempos",
     )
-    run(**vars(parser.parse_args()))
+    try:
+        run(**vars(parser.parse_args()))
+    except ModelError as error:
+        raise SystemExit(str(error)) from error
