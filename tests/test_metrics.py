@@ -114,7 +114,7 @@ def test_whisper_hears_every_line_once_in_clips_that_it_can_take():
         return "big cat"
 
     panel = Panel(whisper=SimpleNamespace(rate_hz=100, clip_s=30, transcribe=transcribe))
-    lines = [(0.2, "big"), (9, "cat"), (25, "big cat"), (80, "big bat")]
+    lines = [(0.2, "big"), (9, "cat"), (25, "big cat"), (60, "..."), (80, "big bat")]
     assert panel.judge(Audio(np.ones(90_000), 1000), Target(lines)).scores == {"phoneme_error": 1 / 18}
     assert asked == [(25, "big cat"), (30, "big cat"), (10.5, "big bat")]
 

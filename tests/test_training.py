@@ -2,12 +2,14 @@
 
 import math
 import random
+import resource
 from dataclasses import replace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 
 from punchin.model.errors import ModelError
 from punchin.model.network import Network, NetworkConfig
@@ -15,6 +17,7 @@ from punchin.model.spec import ModelSpec
 from punchin.model.text.phonemes import line_phonemes
 from punchin.model.training.losses import flow_errors, preference_losses, preference_margins
 from punchin.model.training.rows import Pair, Row, batch_of, jittered, joined, step_batches
+from punchin.model.training.saving import save_whole
 from punchin.model.training.selection import SHARES, balanced_counts, best_and_worst, best_count, kind_of
 from punchin.model.training.stages import STAGES, Stage, stage_for
 from punchin.model.training.trainer import average_decay, rate_at, train
@@ -169,6 +172,19 @@ def test_preference_starts_at_ln_2_and_moves_toward_the_winner(tmp_path):
     batch = joined(batch_of(pair, stage, f"unseen {i}") for i in range(8))
     assert losses[0] == pytest.approx(math.log(2), abs=1e-3) and losses[-1] < 0.5
     assert (preference_margins(flow_errors(tuned, batch), flow_errors(network(), batch)) > 0).all()
+
+
+@pytest.mark.parametrize("save", [torch.save, save_file])
+def test_a_full_disk_is_an_error_and_leaves_the_last_file_whole(tmp_path, save):
+    (path := tmp_path / "checkpoint.pt").write_text("the last one")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, limits[1]))
+    try:
+        with pytest.raises(ModelError, match="disk is full"):
+            save_whole({"weight": torch.zeros(3 * 10**6)}, path, save)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "the last one"
 
 
 def test_divergence_is_an_error(tmp_path):

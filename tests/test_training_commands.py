@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import PUNCHIN, chord, read, running, shared, wait_until
+from helpers import chord, read, relative_error, shared
 from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -27,11 +27,21 @@ from punchin.model.sketch.folder import BUNDLED, WEIGHTS_FILE, read_settings, wr
 from punchin.model.training.dataset import open_rows
 from punchin.model.training.judge import Judge
 from punchin.model.training.networks import released_tensors
+from punchin.model.training.trainer import _Run
 
 pytestmark = pytest.mark.training
 
 CPU = torch.device("cpu")
 LYRICS = "[00:00.50]Paper boats\n[00:03.00]Sail away\n"
+# It dies at a set step, so that nothing hangs on how fast it runs.
+KILLED = """
+import os, signal, sys
+from punchin.bridge.cli import main
+from punchin.model.training.trainer import _Run
+step = _Run.step
+_Run.step = lambda run, number: os.kill(os.getpid(), signal.SIGKILL) if number == 5 else step(run, number)
+main(sys.argv[1:])
+"""
 
 
 def write(path, number=0, seconds=6, lyrics=None, rate_hz=22050):
@@ -140,6 +150,44 @@ def test_the_rules_say_what_they_drop_and_why(punchin, small, tmp_path):
     assert "dropped short.wav: It lasts 2.0 s" in punchin("dataset songs --out set --model", small).out
 
 
+def test_each_song_counts_once_and_with_its_lyrics(punchin, small, tmp_path):
+    songs = tmp_path / "songs"
+    write(songs / "Café.wav")
+    write(songs / "Café.mp3")
+    (songs / "cafe\u0301.LRC").write_text(LYRICS)
+    shutil.copy(songs / "Café.wav", songs / "A copy.wav")
+    write(songs / "fallback.ogg", 1, lyrics="\n")
+    (songs / "fallback.wav").write_text("no audio")
+    (songs / "fallback.srt").write_text("1\n00:00:00,500 --> 00:00:02,000\nPaper boats\n")
+    write(songs / ".Trashes/old.wav", 2)
+    write(tmp_path / "drive/far.wav", 3)
+    for name, target in (("linked", tmp_path / "drive"), ("loop", songs), ("offline.wav", "nowhere")):
+        (songs / name).symlink_to(target)
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/.DS_Store").touch()
+    found = songs_of(punchin("dataset songs --out set --json --model", small))
+    expected = {
+        **{"Café.wav": "English", "fallback.ogg": "English", "linked/far.wav": "instrumental"},
+        **{"Café.mp3": "taken for Café.wav", "A copy.wav": "copy of Café.wav"},
+        **{"fallback.wav": "Cannot read", "offline.wav": "no audio file"},
+    }
+    said = {name: song["kind" if "row" in song else "reason"] for name, song in found.items()}
+    assert said.keys() == expected.keys() and all(expected[name] in said[name] for name in said), said
+    notes = punchin("dataset songs --out set --model", small, "--style", ["rock bagpipes"]).err
+    assert "instrumentals: linked/far.wav." in notes and notes.count("does not know bagpipes") == 1
+    assert "knows no style word" in punchin("dataset songs --out set --style zzz --model", small, code=1).err
+
+    for row in (tmp_path / "set/rows").iterdir():
+        row.unlink()
+    assert "is gone" in punchin("train finetune set --out tuned --model", small, code=1).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_text_is_refused(punchin, small, tmp_path):
+    (tmp_path / os.fsdecode(b"caf\xe9.wav")).touch()
+    assert "caf?.wav is not UTF-8" in punchin("dataset . --out set --model", small, code=1).err
+
+
 def test_a_dozen_songs_all_stay_and_a_low_floor_balances_and_scores(punchin, small, tmp_path, request):
     for number in range(13):
         write(tmp_path / f"songs/{number:02}.wav", number, 5, LYRICS if number < 12 else None)
@@ -209,6 +257,7 @@ def test_the_authors_rows_train_the_released_layout(punchin, tiny_folder, tmp_pa
     assert read_config(tmp_path / "long/cfm_model.pt").has_duration_clock
     assert load_model(ModelFiles(tmp_path / "long", tmp_path), CPU, torch.float32).has_long_network
     assert "made for" in punchin("train finetune set --model sketch --out other", code=1).err
+    assert "own styles" in punchin("dataset", rows, "--model base --out set --style rock", code=1).err
     assert "for diffrhythm" in punchin("dataset", rows, "--model sketch --out none", code=1).out
 
 
@@ -219,27 +268,12 @@ def test_released_weights_are_written_as_they_were_read(tiny_folder):
 
 
 def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, data, tmp_path):
-    words = [
-        "train",
-        "finetune",
-        data,
-        "--model",
-        small,
-        "--device",
-        "cpu",
-        "--seconds",
-        "1",
-        "--rate",
-        "1e-3",
-    ]
-    words += ["--steps", "20", "--batch", "3", "--checkpoint-steps", "2", "--out"]
+    options = "--device cpu --seconds 1 --rate 1e-3 --steps 8 --batch 3 --checkpoint-steps 2 --out"
+    words = ["train", "finetune", data, "--model", small, *options.split()]
     punchin([*words, "whole"])
     whole = weights(tmp_path / "whole")
 
-    with running(PUNCHIN, *words, "killed") as process:
-        wait_until((tmp_path / "killed/run/checkpoint.pt").exists)
-        process.kill()
-        assert process.wait() == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", KILLED, *words, "killed"]).returncode == -signal.SIGKILL
     assert "Resuming" in punchin([*words, "killed"]).err
     torch.testing.assert_close(weights(tmp_path / "killed"), whole, rtol=0, atol=0)
 
@@ -248,8 +282,28 @@ def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, dat
     done = subprocess.run(
         launch, capture_output=True, text=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     )
-    assert (done.returncode, done.stdout) == (0, "two\n"), done.stderr
-    torch.testing.assert_close(weights(tmp_path / "two"), whole, rtol=0, atol=1e-4)
+    assert (done.returncode, done.stdout) == (0, f"{tmp_path / 'two'}\n"), done.stderr
+    # Over all the weights, since Adam can make a whole step of one gradient's rounding.
+    first, one, two = (
+        torch.cat([each.flatten() for each in weights(folder).values()])
+        for folder in (small, tmp_path / "whole", tmp_path / "two")
+    )
+    assert relative_error(two - first, one - first) < 0.01
+
+
+def test_a_changed_run_is_not_resumed_and_says_what_changed(punchin, small, data, monkeypatch):
+    def interrupt(run, number):
+        if number:
+            raise KeyboardInterrupt
+        return step(run, number)
+
+    step, options = _Run.step, ("--seconds 1 --steps 2 --batch 1 --checkpoint-steps 1 --model", small)
+    with monkeypatch.context() as patch:
+        patch.setattr(_Run, "step", interrupt)
+        punchin("train finetune", data, *options, "--lora mine", code=130)
+    refusal = punchin("train finetune", data, *options, "--lora mine --rank 2", code=1)
+    assert "differs in --rank." in refusal.err
+    assert "Resuming" in punchin("train finetune", data, *options, "--lora MINE --micro-batch 1").err
 
 
 @pytest.mark.parametrize(
@@ -258,6 +312,10 @@ def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, dat
         ("dataset nowhere --out set", "not a folder"),
         ("dataset mine --out set", "holds no audio"),
         ("dataset mine --out mine", "holds other files"),
+        ("dataset mine --out theirs", "holds other files"),
+        ("dataset mine --out mine/notes.txt", "is a file"),
+        ("train finetune mine --out mine/notes.txt", "is a file"),
+        ("train finetune mine --out new --seconds 4", "last up to 3.7 s"),
         ("train finetune mine --out new", "is not a dataset"),
         ("train finetune mine --out mine --overwrite", "holds other files"),
         ("train pretrain mine --lora name", "Use --out"),
@@ -267,6 +325,8 @@ def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, dat
 def test_refusals(punchin, small, tmp_path, words, cause):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes.txt").touch()
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/dataset.json").write_text('{"model": "another program\'s"}')
     assert cause in punchin(words, "--model", small, code=1).err
 
 

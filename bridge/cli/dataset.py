@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...model.catalog import CORE_PARTS, USUAL_PARTS, ModelFiles
+from ...model.errors import ModelError
 from ...model.training.selection import BEST_SHARE, FLOOR_SONGS
 from ...sessions.errors import SessionError
 from ..config import read_config
+from ..folders import holds_files
 from ..home import Home
 from .lyrics import add_lyric_options
 from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
@@ -17,6 +19,8 @@ from .output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...model.training.dataset import Report
+
+_MOST_NAMED = 10
 
 
 def downloaded_model(name: str, parts: Sequence[str], home: Home) -> ModelFiles:
@@ -39,8 +43,9 @@ def _print_report(report: "Report") -> None:
         print_table(["kind", "kept", "for fine-tuning"], [[str(k), str(kept[k]), str(best[k])] for k in kept])
     if report.judge:
         print(f"The best are chosen by {report.judge}.")
-    if kept["instrumental"]:
-        say("Note: a song with no lyric file of its own name counts as an instrumental.")
+    if names := [song.name for song in report.songs if song.row and song.kind == "instrumental"]:
+        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        say(f"Note: with no lyrics, these count as instrumentals: {', '.join(names[:_MOST_NAMED])}{more}.")
 
 
 def _dataset(args: argparse.Namespace) -> None:
@@ -50,13 +55,18 @@ def _dataset(args: argparse.Namespace) -> None:
 
     from ...model.device import pick_device, pick_dtype
     from ...model.loading import load_model
-    from ...model.training.dataset import REPORT_FILE
+    from ...model.training.dataset import REPORT_FILE, read_report
     from ...sessions.cache import ArrayCache
     from ..training.data import make_dataset
     from ..training.songs import Reading, authors_list
 
-    if out.exists() and not (out / REPORT_FILE).is_file() and any(out.iterdir()):
-        raise SessionError(f"{out} holds other files. Name a new or empty folder as --out.")
+    if args.style and authors_list(source):
+        raise SessionError("The authors' rows hold their own styles. Leave out --style.")
+    if holds_files(out):
+        try:
+            read_report(out)  # other programs write a dataset.json too
+        except ModelError as error:
+            raise SessionError(f"{out} holds other files. Name a new or empty folder as --out.") from error
     config = read_config(home)
     name, device = args.model or config.model, pick_device(args.device or config.device or "auto")
     files = downloaded_model(name, CORE_PARTS if authors_list(source) else USUAL_PARTS, home)

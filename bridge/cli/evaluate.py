@@ -10,6 +10,7 @@ from ...sessions.errors import SessionError
 from ...sessions.files import replacing
 from ...sessions.request import Settings
 from ..config import read_config
+from ..folders import holds_files
 from ..home import Home
 from .options import Commands, add_command, add_hardware_options, model_name
 from .output import print_json, say
@@ -30,9 +31,7 @@ def _evaluate(args: argparse.Namespace) -> None:
 
     home, out = Home.find(), args.out.expanduser().absolute()
     prompts, references = read_prompts(args.prompts.expanduser()), read_references(args.reference)
-    if out.is_file():
-        raise SessionError(f"{out} is a file. Give --out a folder.")
-    if any(out.glob("[!.]*")) and not args.overwrite:
+    if holds_files(out) and not args.overwrite:
         raise SessionError(f"{out} is not empty. Name another folder, or pass --overwrite.")
     out.mkdir(parents=True, exist_ok=True)
 

@@ -42,7 +42,10 @@ def _stage(args: argparse.Namespace, spec: ModelSpec) -> Stage:
     if args.epochs:
         changes["least_steps"] = 1
     if args.seconds:
-        changes["crop_frames"] = min(stage.crop_frames, round(args.seconds * spec.frames_per_s))
+        changes["crop_frames"] = round(args.seconds * spec.frames_per_s)
+        if changes["crop_frames"] > stage.crop_frames:
+            most_s = stage.crop_frames / spec.frames_per_s
+            raise ModelError(f"The crops of this stage last up to {most_s:.1f} s. Lower --seconds.")
     return replace(stage, **changes)
 
 
@@ -56,10 +59,13 @@ def _train(args: argparse.Namespace) -> None:
     import torch
 
     from ...model.device import PRECISIONS, pick_device
+    from ...model.training.trainer import join_processes
     from ..training.run import Adapter, Order, Pairing, run_stage
 
     config = read_config(home)
-    name, device = args.model or config.model, pick_device(args.device or config.device or "auto")
+    asked = args.device or config.device or "auto"
+    join_processes(asked)  # first, or every process would take memory on the first card
+    name, device = args.model or config.model, pick_device(asked)
     files = downloaded_model(name, CORE_PARTS, home)
     if args.long and files.folder == files.downloads:
         downloaded_model(name, ["full"], home)
@@ -79,11 +85,16 @@ def _train(args: argparse.Namespace) -> None:
         summary = run_stage(
             order, device, PRECISIONS[args.precision or ("bf16" if has_bf16 else "fp32")], home
         )
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise ModelError("Memory ran out. Try --lora, --micro-batch 1 or a shorter --seconds.") from error
-    option, result = ("adapter", args.lora) if is_adapter else ("model", str(args.out))
+        raise ModelError(
+            "Memory ran out. Run `punchin stop` first, or try --lora, --micro-batch 1 or a shorter --seconds."
+        ) from error
+    # In full, since --model would take a folder called "sketch" for the model of that name.
+    option, result = (
+        ("adapter", args.lora) if is_adapter else ("model", str(args.out.expanduser().absolute()))
+    )
     if summary and args.json:
         print_json({option: result} | summary)
     elif summary:

@@ -15,23 +15,13 @@ from ...sessions.errors import SessionError
 from ...sessions.request import MAX_FILL_S, Line, Region, Request, Settings
 from ...sessions.stores import Stores
 from ..arrange.words import Words
+from ..folders import AUDIO_SUFFIXES, files_under
 
 MAX_PROMPTS = MAX_REFERENCES = 1000
 _LEAST_S = 1
 _SHARED_KEYS = (
-    "bars",
-    "bpm",
-    "meter",
-    "style",
-    "avoid",
-    "reference",
-    "voice",
-    "english",
-    "seed",
-    "steps",
-    "quality",
-)
-_AUDIO_SUFFIXES = (".wav", ".aif", ".aiff", ".flac", ".ogg", ".opus", ".mp3")
+    "bars", "bpm", "meter", "style", "avoid", "reference", "voice", "english", "seed", "steps", "quality",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -74,9 +64,8 @@ def read_references(paths: Sequence[Path]) -> list[Region]:
     """Files, and folders of them."""
     files = []
     for path in (path.expanduser() for path in paths):
-        inside = (p for p in path.rglob("[!.]*") if p.suffix.lower() in _AUDIO_SUFFIXES)
-        if not (found := sorted(inside) if path.is_dir() else [path]):
-            raise SessionError(f"{path} holds no audio files ({', '.join(_AUDIO_SUFFIXES)}).")
+        if not (found := files_under(path, AUDIO_SUFFIXES) if path.is_dir() else [path]):
+            raise SessionError(f"{path} holds no audio files.")
         files += found
     if len(files) > MAX_REFERENCES:
         raise SessionError(f"There are {len(files)} references. Give at most {MAX_REFERENCES}.")

@@ -1,6 +1,5 @@
 """Make a dataset: the rule filter, the balance, encoding, and the score filter."""
 
-import hashlib
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -16,10 +15,11 @@ from ...model.errors import ModelError
 from ...model.training.dataset import REPORT_FILE, ROWS_FOLDER, Entry, Report, encode_row
 from ...model.training.judge import Judge
 from ...model.training.selection import SHARES, balanced_counts, best_count
+from ...sessions.cache import digest_of
 from ...sessions.errors import SessionError
 from ...sessions.files import replacing
 from .progress import counted
-from .songs import Reading, Song, find_songs
+from .songs import Reading, Song, find_songs, text_style
 
 _SONGEVAL_SHARE = 0.5  # the paper mixes the two for songs, and gives no weights
 
@@ -44,15 +44,28 @@ def _dropping(entry: Entry) -> Iterator[None]:
 
 
 def _by_rules(source: Path, how: Reading, report: Report) -> Kept:
-    kept: dict[str, tuple[Entry, Song]] = {}
+    kept: Kept = []
     for name, check in counted(list(find_songs(source, how)), "checking"):
-        report.songs.append(entry := Entry(name.encode(errors="replace").decode()))
+        report.songs.append(entry := Entry(name))
         with _dropping(entry):
-            song = check()
-            if song.sound_id in kept:
-                raise SessionError(f"It is a copy of {kept[song.sound_id][0].name}.")
-            entry.kind, kept[song.sound_id] = song.kind, (entry, song)
-    return list(kept.values())
+            kept.append((entry, check()))
+    return kept
+
+
+def _without_copies(kept: Kept) -> Kept:
+    """The one with lyrics stays, or a song would pass for an instrumental."""
+    sounds: dict[str, str] = {}
+    stems: dict[str, str] = {}
+    for entry, song in sorted(kept, key=lambda each: each[1].kind == "instrumental"):
+        if song.sound_id in sounds:
+            entry.reason = f"It is a copy of {sounds[song.sound_id]}."
+        elif song.stem in stems:
+            entry.reason = f"It is taken for {stems[song.stem]} in another format. If it is not, rename it."
+        else:
+            entry.kind = song.kind
+        sounds.setdefault(song.sound_id, entry.name)
+        stems.setdefault(song.stem, entry.name)
+    return [(entry, song) for entry, song in kept if not entry.reason]
 
 
 def _balanced(kept: Kept, floor_songs: int) -> Kept:
@@ -67,7 +80,7 @@ def _balanced(kept: Kept, floor_songs: int) -> Kept:
 def _encoded(kept: Kept, folder: Path, codec_id: str) -> Kept:
     """A row is named after all that it depends on, so a second run encodes only what has changed."""
     for entry, song in counted(kept, "encoding"):
-        name = hashlib.sha256(f"{codec_id} {song.sound_id} {song.inputs}".encode()).hexdigest()[:24]
+        name = digest_of(codec_id, song.sound_id, song.inputs)[:24]
         with _dropping(entry):
             if not (path := folder / f"{name}.safetensors").exists():
                 row = song.row()
@@ -96,10 +109,8 @@ def _mark_best(kept: Kept, how: Reading, floor_songs: int, share: float) -> str 
             score = partial(_score, song, judge, how.model.spec.rate_hz)
             entry.score = round(float(how.cache.get(score, "song score", judge.name, kind, song.sound_id)), 4)
         for entry in sorted((entry for entry, _ in alike), key=lambda entry: -(entry.score or 0))[count:]:
-            entry.is_best, entry.reason = (
-                False,
-                f"Its score is not among the best {count} of the {kind} songs.",
-            )
+            entry.is_best = False
+            entry.reason = f"Its score is not among the best {count} of the {kind} songs."
     return judge and judge.name
 
 
@@ -108,12 +119,15 @@ def make_dataset(
     source: Path, out: Path, how: Reading, model_name: str, floor_songs: int, share: float, balances: bool
 ) -> Report:
     report, rows = Report(model_name, how.model.codec_id), out / ROWS_FOLDER
-    kept = _by_rules(source, how, report)
+    if how.style:  # words that mean nothing to the model are no fault of the songs
+        text_style(how.style, "--style", how)
+    kept = _without_copies(_by_rules(source, how, report))
     if not report.songs:
         raise SessionError(f"{source} holds no audio files, and no train.scp.")
-    rows.mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     if not (out / REPORT_FILE).exists():  # so that a killed run's folder is known for ours
         _write_report(out, Report(model_name, report.codec_id))
+    rows.mkdir(exist_ok=True)
     kept = _encoded(_balanced(kept, floor_songs) if balances else kept, rows, report.codec_id)
     report.judge = _mark_best(kept, how, floor_songs, share)
     _write_report(out, report)

@@ -1,6 +1,5 @@
 """Run one stage of training, from a dataset to a model folder or an adapter."""
 
-import hashlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,10 +19,13 @@ from ...model.training.dataset import StoredRows, open_rows
 from ...model.training.judge import Judge
 from ...model.training.networks import add_duration_clock, new_network, write_model
 from ...model.training.rows import Data, Pair
+from ...model.training.saving import save_whole
 from ...model.training.stages import Stage
-from ...model.training.trainer import CHECKPOINT_FILE, join_processes, save_whole, train
+from ...model.training.trainer import CHECKPOINT_FILE, Origin, join_processes, train
+from ...sessions.cache import digest_of
 from ..adapter_store import AdapterStore
 from ..display import say
+from ..folders import holds_files
 from ..home import Home
 from .progress import counted, reporter
 
@@ -61,17 +63,17 @@ class Order:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return digest_of(repr(parts))[:16]
 
 
 def _run_folder(order: Order, home: Home) -> Path:
     """Refuses a result that would cost the user a file."""
     if isinstance(out := order.result, Adapter):
         AdapterStore(home).check_name(out.name, order.overwrite)
-        return home.root / "runs" / _digest(out.name.strip().casefold())
+        return home.root / "runs" / _digest(out.name.casefold().split())
     if out.resolve() in (order.files.folder.resolve(), order.files.downloads.resolve()):
         raise ModelError(f"{out} holds a model that training reads. Name another folder as --out.")
-    if out.exists() and not (out / _RUN_FOLDER / "logs").is_dir() and any(out.iterdir()):
+    if holds_files(out) and not (out / _RUN_FOLDER / "logs").is_dir():
         raise ModelError(f"{out} holds other files. Name a new or empty folder as --out.")
     own, other = (SETTINGS_FILE, NETWORK_FILE)[:: 1 if order.files.is_sketch else -1]
     if (out / other).exists():
@@ -81,14 +83,11 @@ def _run_folder(order: Order, home: Home) -> Path:
     return out / _RUN_FOLDER
 
 
-def _pairs(order: Order, pairing: Pairing, rows: StoredRows, model: SongModel, origin: str) -> list[Pair]:
+def _pairs(order: Order, pairing: Pairing, rows: StoredRows, model: SongModel, origin: Origin) -> list[Pair]:
     """The scored takes are kept with the dataset, so that other rules, rates and runs can use them."""
-    stage, processes, judge = order.stage, join_processes(model.device), Judge(model.files.downloads)
-    folder = (
-        order.dataset
-        / "candidates"
-        / _digest(origin, stage.crop_frames, stage.seed, pairing.takes, judge.name)
-    )
+    stage, processes, judge = order.stage, join_processes(model.device.type), Judge(model.files.downloads)
+    made_by = _digest(origin, stage.crop_frames, stage.seed, pairing.takes, judge.name)
+    folder = order.dataset / "candidates" / made_by
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{number}.pt" for number in range(pairing.prompts or len(rows))]
     mine = range(processes.process_index, len(paths), processes.num_processes)
@@ -142,7 +141,7 @@ def _deliver(order: Order, network: Network, model: SongModel, rows: StoredRows,
 
 
 def _train(
-    network: Network, data: Data, stage: Stage, folder: Path, dtype: torch.dtype, origin: str
+    network: Network, data: Data, stage: Stage, folder: Path, dtype: torch.dtype, origin: Origin
 ) -> Summary:
     steps, report, losses = stage.total_steps(len(data)), reporter("training"), []
 
@@ -150,7 +149,7 @@ def _train(
         losses.append(loss)
         report(done_steps, steps, f", loss {loss:.4f}")
 
-    processes = join_processes(network.device)
+    processes = join_processes(network.device.type)
     processes.wait_for_everyone()  # all have seen the folder before any writes to it
     if processes.is_main_process:
         verb = "Resuming" if (folder / CHECKPOINT_FILE).exists() else "Training"
@@ -164,7 +163,7 @@ def _train(
 
 def run_stage(order: Order, device: torch.device, dtype: torch.dtype, home: Home) -> Summary | None:
     """Returns a summary in the first process, and None in any others."""
-    is_first, folder = join_processes(device).is_main_process, _run_folder(order, home)
+    is_first, folder = join_processes(device.type).is_main_process, _run_folder(order, home)
     model, adapter = load_model(order.files, device, dtype), order.result
     rows = open_rows(order.dataset, model, only_best=order.name == "finetune")
     if isinstance(adapter, Adapter) and adapter.adds_beat_clock:
@@ -172,17 +171,20 @@ def run_stage(order: Order, device: torch.device, dtype: torch.dtype, home: Home
             raise ModelError("This model has a beat clock already. Leave out --beat-clock.")
         if all(row.bars is None for row in rows):
             raise ModelError("A beat clock needs songs of known tempo. Give each a SONG.toml with its bpm.")
-    origin = _digest(weights_id(order.files), order.long, [path.name for path in rows.paths])
+    songs = _digest([path.name for path in rows.paths])
+    origin = {"the songs": songs, "the model": weights_id(order.files), "--long": str(order.long)}
     data, stage = rows, order.stage
     if order.pairing:
         data = _pairs(order, order.pairing, rows, model, origin)
         stage = replace(stage, batch=min(stage.batch, len(data)))
         model = load_model(order.files, device, dtype)  # without the network that made the takes
     network = _network(order, model, dtype)
-    origin = _digest(origin, order.name, order.pairing, isinstance(adapter, Adapter) and adapter)
+    origin |= {"the stage": order.name, "the pair rules": str(order.pairing)}
+    if isinstance(adapter, Adapter):
+        origin |= {"--rank": str(adapter.rank), "--beat-clock": str(adapter.adds_beat_clock)}
     summary = _train(network, data, stage, folder, dtype, origin)
     if not is_first:
         return None
     _deliver(order, network, model, rows, home)
-    (folder / CHECKPOINT_FILE).unlink()
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
     return summary | {"pairs" if order.pairing else "songs": len(data)}

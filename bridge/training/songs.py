@@ -1,6 +1,5 @@
 """The songs that a dataset is made from, and the rules that each must pass."""
 
-import hashlib
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -23,19 +22,20 @@ from ...model.training.rows import Row
 from ...model.training.selection import Kind, kind_of
 from ...plugin_host.level import SILENCE
 from ...sessions.audio_files import audio_info
-from ...sessions.cache import ArrayCache
+from ...sessions.cache import ArrayCache, digest_of
 from ...sessions.edits import whole_file
 from ...sessions.errors import SessionError
 from ...sessions.lyrics import read_sheet
 from ...sessions.mixdown import mixdown, resample
 from ...sessions.request import Message
 from ..display import say
+from ..folders import AUDIO_SUFFIXES, files_under
 from ..pipeline.conditions import StyleReader
 from ..pipeline.fit import fit_rows
 from ..pipeline.words import lay_sheet
 
-_AUDIO = (".wav", ".flac", ".aif", ".aiff", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".wma")
-_LYRICS = (".lrc", ".srt", ".vtt", ".kar", ".txt")  # the first that is there counts
+_LYRICS = (".lrc", ".srt", ".vtt", ".kar", ".txt")  # the first that holds a line counts
+_BESIDE = (*_LYRICS, ".toml")
 _SHORTEST_S, _LONGEST_S = 5, 600
 _LOWEST_HZ = 16000
 _MOST_CLIPPED = 0.01
@@ -49,6 +49,7 @@ class Song:
 
     kind: Kind
     sound_id: str  # the same for a copy
+    stem: str  # the same for a song in another format
     inputs: str  # all else that its row depends on
     row: Callable[[], Row]
     audio: Callable[[], np.ndarray]  # [samples, channels], at the model's rate
@@ -102,12 +103,12 @@ def _facts(path: Path | None) -> Facts:
         ) from error
 
 
-def _lines(path: Path | None, frames: int, how: Reading) -> tuple[list[PlacedLine], Kind]:
-    spec = how.model.spec
-    if path is None or not (sheet := read_sheet(path, how.encoding)).line_count:
+def _lines(paths: list[Path], frames: int, how: Reading) -> tuple[list[PlacedLine], Kind]:
+    spec, sheets = how.model.spec, (read_sheet(path, how.encoding) for path in paths)
+    if (sheet := next((each for each in sheets if each.line_count), None)) is None:
         return [], "instrumental"
     if not sheet.is_timed:
-        raise SessionError(f"{path.name} does not say when each line is sung. Give it LRC time stamps.")
+        raise SessionError(f"{sheet.name} does not say when each line is sung. Give it LRC time stamps.")
     fits = fit_rows(lay_sheet(sheet, spec, how.english), spec, how.english)
     if refusal := next((sheet.at(fit.row.number, fit.refusal) for fit in fits if fit.refusal), None):
         raise ModelError(refusal)
@@ -124,6 +125,15 @@ def _lines(path: Path | None, frames: int, how: Reading) -> tuple[list[PlacedLin
     return lines, kind_of([fit.phonemes for fit in fits])
 
 
+def text_style(text: str, what: str, how: Reading) -> torch.Tensor:
+    """`what` names it in remarks."""
+    reader = StyleReader(how.model, how.cache, how.model.spec.rate_hz)
+    vector = reader.text(text)
+    for note in reader.notes:
+        say(f"Note: {what}: {note}")
+    return vector
+
+
 def _styles(path: Path, samples: int, text: str | None, how: Reading) -> torch.Tensor:
     """As many of text as of audio, so that training draws each half of the time."""
     rate_hz = how.model.spec.rate_hz
@@ -133,7 +143,10 @@ def _styles(path: Path, samples: int, text: str | None, how: Reading) -> torch.T
     heard = [found[0] for start in starts.tolist() if (found := reader.audio([region], start, start + size))]
     if not heard:
         raise SessionError("It is nearly all silence.")
-    return torch.stack(heard + [reader.text(text) for _ in heard if text])
+    if not text:
+        return torch.stack(heard)
+    vector = reader.text(text) if text == how.style else text_style(text, path.name, how)
+    return torch.stack(heard + [vector] * len(heard))
 
 
 def _row(path: Path, lines: list[PlacedLine], facts: Facts, how: Reading) -> Row:
@@ -146,17 +159,15 @@ def _row(path: Path, lines: list[PlacedLine], facts: Facts, how: Reading) -> Row
     return Row(latents, torch.from_numpy(window_tokens(lines, 0, len(latents))), styles, bars)
 
 
-def _digest(array: np.ndarray) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()
-
-
 def _from_audio(path: Path, beside: dict[str, Path | None], how: Reading) -> Song:
     audio, facts = _audio(path, how.model), _facts(beside[".toml"])
     facts = msgspec.structs.replace(facts, style=facts.style or how.style)
-    lyrics = next(filter(None, map(beside.get, _LYRICS)), None)
+    lyrics = list(filter(None, map(beside.get, _LYRICS)))
     lines, kind = _lines(lyrics, len(audio) // how.model.spec.hop_samples, how)
     row = partial(_row, path, lines, facts, how)
-    return Song(kind, _digest(audio), f"{lines} {facts}", row, partial(_audio, path, how.model))
+    return Song(
+        kind, digest_of(audio), _stem(path), f"{lines} {facts}", row, partial(_audio, path, how.model)
+    )
 
 
 def _from_authors(files: authors.RowFiles, model: SongModel) -> Song:
@@ -165,10 +176,8 @@ def _from_authors(files: authors.RowFiles, model: SongModel) -> Song:
 
     row, kind = authors.read_row(files, model)
     _check_length(len(row.latents) / model.spec.frames_per_s)
-    inputs = _digest(row.tokens.numpy()) + _digest(row.styles.numpy())
-    return Song(
-        kind, _digest(row.latents.numpy()), inputs, read, lambda: model.codec.decode(read().latents).numpy().T
-    )
+    sound_id, inputs = digest_of(row.latents.numpy()), digest_of(row.tokens.numpy(), row.styles.numpy())
+    return Song(kind, sound_id, sound_id, inputs, read, lambda: model.codec.decode(read().latents).numpy().T)
 
 
 def _stem(path: Path) -> str:
@@ -184,19 +193,19 @@ def authors_list(source: Path) -> Path | None:
 
 
 def find_songs(source: Path, how: Reading) -> Iterator[tuple[str, Callable[[], Song]]]:
-    """Each one's name, and a call that raises if it breaks a rule."""
+    """Each one's name, and a call that raises if it breaks a rule. Of one name, the lossless come first."""
     if listed := authors_list(source):
         yield from (
             (name, partial(_from_authors, files, how.model)) for name, files in authors.list_rows(listed)
         )
         return
-    paths = sorted(p for p in source.rglob("*") if p.is_file() and not p.name.startswith("."))
-    by_stem = {(_stem(path), path.suffix.lower()): path for path in paths}
-    songs = {_stem(path) for path in paths if path.suffix.lower() in _AUDIO}
+    suffixes = (*AUDIO_SUFFIXES, *_BESIDE)
+    paths = sorted(files_under(source, suffixes), key=lambda p: (_stem(p), suffixes.index(p.suffix.lower())))
+    by_stem = {(_stem(path), path.suffix.lower()): path for path in reversed(paths)}
+    songs = {stem for stem, suffix in by_stem if suffix in AUDIO_SUFFIXES}
     for path in paths:
-        name, suffix, stem = path.relative_to(source).as_posix(), path.suffix.lower(), _stem(path)
-        if suffix in _AUDIO:
-            beside = {each: by_stem.get((stem, each)) for each in (*_LYRICS, ".toml")}
-            yield name, partial(_from_audio, path, beside, how)
-        elif songs and suffix in (*_LYRICS, ".toml") and stem not in songs:
+        name, stem = path.relative_to(source).as_posix(), _stem(path)
+        if path.suffix.lower() in AUDIO_SUFFIXES:
+            yield name, partial(_from_audio, path, {each: by_stem.get((stem, each)) for each in _BESIDE}, how)
+        elif songs and stem not in songs:
             yield name, _stray  # or the song that it was meant for would pass for an instrumental

@@ -27,9 +27,10 @@ from .band import STYLES
 from .fit_fusion import fit_fusion
 from .networks import new_network
 from .rows import Row
+from .saving import save_whole
 from .songs import make_song, record_words
 from .stages import Stage
-from .trainer import save_whole, train
+from .trainer import train
 from .voice import HOLD_FRAMES, Word
 
 SONG_FRAMES = 448

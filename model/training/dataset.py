@@ -52,11 +52,15 @@ class StoredRows(Sequence[Row]):
             return Row(parts["latents"], parts["tokens"], parts["styles"], parts.get("bars"))
 
 
-def open_rows(folder: Path, model: SongModel, only_best: bool) -> StoredRows:
+def read_report(folder: Path) -> Report:
     if not (path := folder / REPORT_FILE).is_file():
         raise ModelError(f"{folder} is not a dataset. `punchin dataset SONGS --out DIR` makes one.")
     with reading(path):
-        report = msgspec.json.decode(path.read_bytes(), type=Report)
+        return msgspec.json.decode(path.read_bytes(), type=Report)
+
+
+def open_rows(folder: Path, model: SongModel, only_best: bool) -> StoredRows:
+    report = read_report(folder)
     if report.codec_id != model.codec_id:
         raise ModelError(
             f"{folder} was made for {report.model}, whose latents mean nothing to this model. "
@@ -65,4 +69,7 @@ def open_rows(folder: Path, model: SongModel, only_best: bool) -> StoredRows:
     names = [song.row for song in report.songs if song.row and (song.is_best or not only_best)]
     if not names:
         raise ModelError(f"{folder} holds no songs. Run `punchin dataset` on it again, to its end.")
-    return StoredRows([folder / ROWS_FOLDER / name for name in names])
+    paths = [folder / ROWS_FOLDER / name for name in names]
+    if lost := next((path for path in paths if not path.is_file()), None):  # now, and not hours into a run
+        raise ModelError(f"{lost} is gone. Run `punchin dataset` again, which makes what is missing.")
+    return StoredRows(paths)

@@ -23,8 +23,6 @@ def with_lora(network: Network, rank: int, beat_clock: bool = False) -> Network:
 
     It starts out giving the same as before. Its first weights are drawn from torch's global generator.
     """
-    if beat_clock and network.config.has_beat_clock:
-        raise ModelError("This model has a beat clock already, so leave that out.")
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=_TARGETS), network, _NAME)
     if beat_clock:
         set_beat_clock(network, torch.zeros(network.config.width, BEAT_FEATURES))

@@ -14,7 +14,7 @@ from ..checkpoint import INPUT_LAYER, released_names
 from ..network import Clock, Network, NetworkConfig
 from ..sketch.folder import FUSION_FILE, WEIGHTS_FILE, read_settings, write_settings
 from ..song_model import SongModel
-from .trainer import save_whole
+from .saving import save_whole
 
 
 def new_network(config: NetworkConfig) -> Network:
@@ -60,7 +60,7 @@ def _write_sketch(out: Path, network: Network, model: SongModel, canvas_frames: 
     source = model.files.folder
     # In fp32, since half precision would round away what a low rate has taught.
     trained = {f"network.{name}": weight.cpu() for name, weight in network.state_dict().items()}
-    save_file(load_file(source / WEIGHTS_FILE) | trained, out / WEIGHTS_FILE)
+    save_whole(load_file(source / WEIGHTS_FILE) | trained, out / WEIGHTS_FILE, save_file)
     if (source / FUSION_FILE).exists():
         shutil.copyfile(source / FUSION_FILE, out / FUSION_FILE)
     settings = read_settings(source)

@@ -1,9 +1,10 @@
 """The training loop of every stage. It runs in one process or several, and resumes from its folder."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +18,7 @@ from ..network import Network
 from .losses import flow_errors, preference_losses
 from .muon import Muon
 from .rows import Batch, Data, Pair, step_batches
+from .saving import save_whole
 from .stages import Stage
 
 try:
@@ -31,18 +33,17 @@ except ImportError as error:
 CHECKPOINT_FILE = "checkpoint.pt"
 _MOST_WARM_UP_STEPS = 100
 _RECOMPUTE_FROM_WIDTH = 1024
+# One process may score takes or write a checkpoint long after the rest. NCCL would wait ten minutes.
+_LONGEST_WAIT = timedelta(days=1)
 
 Weights = dict[str, nn.Parameter]
+Origin = Mapping[str, str]
 
 
-def join_processes(device: torch.device) -> PartialState:
+def join_processes(device: str) -> PartialState:
     """Those that a launcher started, or this one alone. From then on, "cuda" is this process's own card."""
-    return PartialState(cpu=device.type == "cpu")
-
-
-def save_whole(value: Any, path: Path) -> None:
-    torch.save(value, path.with_suffix(".part"))
-    path.with_suffix(".part").replace(path)
+    on_cards = device in ("auto", "cuda") and torch.cuda.is_available()
+    return PartialState(cpu=not on_cards, timeout=_LONGEST_WAIT)
 
 
 def _optimisers(weights: Weights, stage: Stage) -> list[torch.optim.Optimizer]:
@@ -77,15 +78,17 @@ def _swapped(weights: Weights, values: dict[str, Tensor]) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, network: Network, data: Data, stage: Stage, dtype: torch.dtype, origin: str) -> None:
+    def __init__(
+        self, network: Network, data: Data, stage: Stage, dtype: torch.dtype, origin: Origin
+    ) -> None:
         self.network, self.data, self.stage, self.dtype = network, data, stage, dtype
-        self.processes, self.steps = join_processes(network.device), stage.total_steps(len(data))
+        self.processes, self.steps = join_processes(network.device.type), stage.total_steps(len(data))
         self.weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self.average = {name: weight.detach().clone() for name, weight in self.weights.items()}
         is_paired = isinstance(data[0], Pair)
         self.frozen = {name: first.clone() for name, first in self.average.items()} if is_paired else None
         self.optimisers = _optimisers(self.weights, stage)
-        self.settings = asdict(stage) | {"the data or the model": f"{len(data)} {origin}"}
+        self.settings = asdict(stage) | {"the amount of data": len(data), **origin}
         del self.settings["micro_batch"], self.settings["checkpoint_steps"]
 
     def save(self, path: Path, done_steps: int) -> None:
@@ -150,15 +153,16 @@ def train(
     stage: Stage,
     folder: Path,
     dtype: torch.dtype = torch.float32,
-    origin: str = "",
+    origin: Origin | None = None,
     on_step: Callable[[int, int, float], None] = lambda done_steps, steps, loss: None,
 ) -> Network:
     """Trains the weights that require gradients, and leaves their running average in the network.
 
     Rows teach the flow. Pairs teach a preference, against the network as it is given.
-    `origin` names the data and the first weights, so that no other run's checkpoint is resumed.
+    `origin` holds ids of the data and the first weights, under names for the user, so that no other run's
+    checkpoint is resumed.
     """
-    run, path = _Run(network, data, stage, dtype, origin), folder / CHECKPOINT_FILE
+    run, path = _Run(network, data, stage, dtype, origin or {}), folder / CHECKPOINT_FILE
     if network.config.width >= _RECOMPUTE_FROM_WIDTH:  # its activations would outweigh it
         network.run_block = cast(Any, partial(checkpoint, use_reentrant=False))
     first_step = run.resume(path) if path.exists() else 0
