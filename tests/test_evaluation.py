@@ -145,6 +145,8 @@ def test_a_copy_of_a_model_scores_as_it_does_and_its_own_song_is_a_perfect_refer
         (PROMPTS.replace("tune", "lost"), "", "line 6: There is no audio file"),
         (PROMPTS.replace("bpm = 100", "bpm = 400"), "", "need 1 s or more"),
         (PROMPTS.replace("go home", "回家"), "", "line 5: "),
+        (PROMPTS.replace("ballad", "bagpipes"), "", "Prompt 2: sketch knows no style word"),
+        (PROMPTS, "--out tune.wav", "is a file"),
         (PROMPTS, "--reference empty", "holds no audio files"),
         (PROMPTS, "--model nowhere", "is not a folder"),
         (PROMPTS, "--adapter unheard", "unheard"),
@@ -153,7 +155,8 @@ def test_a_copy_of_a_model_scores_as_it_does_and_its_own_song_is_a_perfect_refer
 )
 def test_bad_input_is_refused_before_anything_is_rendered(punchin, typed, options, message):
     Path("prompts.toml").write_text(typed, encoding="utf-8")
-    Path("empty").mkdir()
+    Path("empty/.Trashes").mkdir(parents=True)
+    write_song("empty/.Trashes/old.wav", 1)
     write_song("tune.wav", 1)
     assert message in punchin("eval prompts.toml --model sketch --out out", options, code=1).err
     assert not list(Path().rglob("prompt1-*"))

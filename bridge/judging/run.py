@@ -112,7 +112,18 @@ class Evaluation:
         self._note(job.notes)
         return job.pieces[0].region, time.perf_counter() - began_s["sampling"]
 
+    def _check_styles(self, label: str) -> None:
+        """Only the loaded model can tell that it knows none of a style's words."""
+        for prompt, request in zip(self._prompts, self._requests[label], strict=True):
+            for style in (*request.styles, request.avoid):
+                if isinstance(style, TextStyle) and style.strength:
+                    try:
+                        self._pipeline.model(request.settings).style_encoder().embed_text(style.text)
+                    except ModelError as error:
+                        raise BridgeError(f"{label}, {prompt.name}: {error}") from error
+
     def _songs(self, label: str, panel: Panel, references: Sequence[Target]) -> list[Judged]:
+        self._check_styles(label)
         songs, requests = [], self._requests[label]
         for prompt, request, reference in zip(self._prompts, requests, references, strict=True):
             say(what := f"{label}, {prompt.name} ({len(songs) + 1} of {len(requests)})")
