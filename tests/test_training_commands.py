@@ -244,6 +244,7 @@ def test_an_adapter_is_trained_and_used(punchin, small, data, audiobox, tmp_path
     for name, option in (("plain", ""), ("mine", "--adapter mine")):
         punchin("render --seconds 1 --style rock --seed 1 --model", small, option, f"--out {name}.wav")
     assert not np.allclose(read(tmp_path / "plain.wav"), read(tmp_path / "mine.wav"), atol=1e-3)
+    assert ("3 pairs" if "prefer" in stage else "3 songs") in punchin("adapters").out
     assert "--overwrite" in punchin("train finetune", data, "--lora mine --model", small, code=1).err
 
 

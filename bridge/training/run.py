@@ -125,14 +125,14 @@ def _network(order: Order, model: SongModel, dtype: torch.dtype) -> Network:
     return network
 
 
-def _deliver(order: Order, network: Network, model: SongModel, rows: StoredRows, home: Home) -> None:
+def _deliver(
+    order: Order, network: Network, model: SongModel, rows: StoredRows, made_from: str, home: Home
+) -> None:
     if isinstance(adapter := order.result, Adapter):
         from ...model.training.lora import adapter_arrays
 
-        made_from, arrays = f"{order.name} on {len(rows)} songs", adapter_arrays(network)
-        AdapterStore(home).save(
-            adapter.name, arrays, order.model_name, model.weights_id, made_from, order.overwrite
-        )
+        arrays, store = adapter_arrays(network), AdapterStore(home)
+        store.save(adapter.name, arrays, order.model_name, model.weights_id, made_from, order.overwrite)
         return
     frames = model.spec.canvas_frames
     if order.long and model.files.is_sketch:  # it has one canvas, which grows to what it was trained on
@@ -185,6 +185,7 @@ def run_stage(order: Order, device: torch.device, dtype: torch.dtype, home: Home
     summary = _train(network, data, stage, folder, dtype, origin)
     if not is_first:
         return None
-    _deliver(order, network, model, rows, home)
+    items = "pairs" if order.pairing else "songs"
+    _deliver(order, network, model, rows, f"{order.name} on {len(data)} {items}", home)
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
-    return summary | {"pairs" if order.pairing else "songs": len(data)}
+    return summary | {items: len(data)}
