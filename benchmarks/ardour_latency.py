@@ -13,7 +13,7 @@ from punchin.bridge import Client
 from punchin.bridge.home import Home
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from ardour_rig import open_ardour, set_up  # pyright: ignore[reportMissingImports]
+from ardour_rig import SETTINGS, open_ardour, set_up  # pyright: ignore[reportMissingImports]
 
 RUNS, TAKE_SAMPLES = 20, 8 * 48000
 STAGES = ("reading the session", "the daemon's poll", "Ardour's timer", "importing and trimming")
@@ -49,7 +49,7 @@ def watch(mailbox: Path) -> tuple[float, float]:
 
 def main(folder: Path, home: Home) -> None:
     environment = set_up(folder, home)
-    script = folder / "config/ardour7/punchin/place_take.lua"
+    script = folder / SETTINGS / "punchin/place_take.lua"
     script.write_text(TIMED_PLACING.replace("SOURCE", script.read_text()))
     rows = []
     with open_ardour(folder, environment) as ardour:

@@ -1,6 +1,7 @@
 """A real Ardour on a virtual screen, with Punchin's scripts as `punchin install` binds them."""
 
 import os
+import shutil
 import subprocess
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +11,13 @@ from xml.etree import ElementTree
 from helpers import PUNCHIN, program, running, wait_until
 from lupa.lua53 import LuaRuntime
 
-NEW_SESSION = """
+VERSION = next((version for version in (9, 8) if shutil.which(f"ardour{version}-lua")), 7)
+SETTINGS = f"config/ardour{VERSION}"
+NEW_SESSION = f"""
 assert(create_session(arg[1], "song", 48000))
-for _, name in ipairs({ "Reference", "Song", "Spare" }) do
-  Session:new_audio_track(2, 2, nil, 1, name, ARDOUR.PresentationInfo.max_order,
-    ARDOUR.TrackMode.Normal, true, false)
+for _, name in ipairs({{ "Reference", "Song", "Spare" }}) do
+  Session:new_audio_track(2, 2, {"ARDOUR.RouteGroup()" if VERSION == 9 else "nil"}, 1, name,
+    ARDOUR.PresentationInfo.max_order, ARDOUR.TrackMode.Normal, true, false)
 end
 local map = Temporal.TempoMap.write_copy()
 map:set_tempo(Temporal.Tempo(100, 100, 4), Temporal.timepos_t(0))
@@ -44,7 +47,7 @@ HANDS = """return function()
   os.rename(os.getenv("STEPS") .. "/part", os.getenv("STEPS") .. "/result")
 end"""
 SLOTS = ["new take", "choose", "another take", "next take", "keep", "cancel"]
-TIMER_SIGNAL = f"{1 << 47:b}"  # LuaTimerDS
+TIMER_SIGNAL = f"{1 << (49 if VERSION == 9 else 47):b}"  # LuaTimerDS
 
 
 def bound(folder):
@@ -68,7 +71,7 @@ def _configure(folder):
         f'<UIScripts><ActionScript lua="Lua 5.3">{b64encode(b"scripts = {} ").decode()}</ActionScript>'
         f"<ActionHooks>{hooks}</ActionHooks></UIScripts>"
     )
-    (folder / ".a7").touch()
+    (folder / f".a{VERSION}").touch()
     (folder / "instant.xml").write_text("<instant><no-memory-warning/></instant>")
     (folder / "config").write_text(CONFIG)
 
@@ -115,8 +118,8 @@ class Ardour:
 
 def set_up(folder, home):
     """Makes a session and settings with Punchin installed, and returns the environment that uses them."""
-    headless = program("ardour7-lua", "ardour")
-    (folder / "config/ardour7").mkdir(parents=True)
+    headless = program(f"ardour{VERSION}-lua", "ardour")
+    (folder / SETTINGS).mkdir(parents=True)
     environment = os.environ | {
         "HOME": str(folder),
         "XDG_CONFIG_HOME": str(folder / "config"),
@@ -127,9 +130,11 @@ def set_up(folder, home):
         "ARDOUR_LOVES_STUPID_TINY_SCREENS": "1",
     }
     (folder / "new.lua").write_text(NEW_SESSION)
-    _configure(folder / "config/ardour7")
-    for command in ([headless, folder / "new.lua", folder / "song"], [PUNCHIN, "install", "ardour"]):
-        subprocess.run(command, env=environment, check=True, capture_output=True)
+    _configure(folder / SETTINGS)
+    # The saved file tells whether this worked, since Ardour 9.8 aborts as it closes.
+    subprocess.run([headless, folder / "new.lua", folder / "song"], env=environment, capture_output=True)
+    assert "Spare" in (folder / "song/song.ardour").read_text()
+    subprocess.run([PUNCHIN, "install", "ardour"], env=environment, check=True, capture_output=True)
     return environment
 
 

@@ -6,9 +6,9 @@ import mido
 import msgspec
 import numpy as np
 import pytest
-from ardour_rig import bound, open_ardour, set_up
+from ardour_rig import SETTINGS, VERSION, bound, open_ardour, set_up
 from daw_takes import assert_heard, audio_of, take_with_stems
-from helpers import read, wait_until, write_song
+from helpers import read, short, wait_until, write_song
 
 from punchin.bridge import Client
 from punchin.bridge.home import Home
@@ -30,7 +30,7 @@ Editor:do_import(files, Editing.ImportSerializeFiles,
 for route in Session:get_tracks():iter() do
   if track:isnil() and not route:to_track():to_midi_track():isnil() then track = route:to_track() end
 end
-local region = track:playlist():region_list():table()[1]
+local region = track:playlist():top_region_at(Temporal.timepos_t(POSITION + 100))
 """
 SELECT = """
 local selection = ArdourUI.SelectionList()
@@ -68,13 +68,30 @@ end
 """
 TEMPO = """
 local map = Temporal.TempoMap.write_copy()
-map:set_tempo(Temporal.Tempo(120, 120, 4), Temporal.timepos_t(0))
+map:set_tempo(Temporal.Tempo(BPM, BPM, 4), Temporal.timepos_t(0))
 Temporal.TempoMap.update(map)
 """
 MODULE = """
 local folder = ARDOUR.user_config_directory(-1) .. "/punchin/"
 local function module(name, ...) return loadfile(folder .. name .. ".lua")(...) end
 """
+READ_REQUEST = """
+local daw = module("read_session", module("read_region"))
+local read = module("request", daw, module("roles", daw, module("takes")), module("grid", daw))
+return module("json").encode((read("any", { style = "", takes = 1 })))
+"""
+FADES = """
+local audio = region:to_audioregion()
+audio:set_fade_in_shape(ARDOUR.FadeShape.FadeLinear)
+audio:set_fade_in_length(24000)
+audio:set_fade_out_shape(ARDOUR.FadeShape.FadeLinear)
+audio:set_fade_out_length(12000)
+"""
+PUNCH_RANGE = """
+local punch = Session:locations():auto_punch_location()
+return string.format("[%d, %d]", punch:start():samples(), punch:_end():samples())
+"""
+TICK_SAMPLES = 16 if VERSION > 7 else 0  # from Ardour 8 on, ranges and markers are rounded to ticks
 DISMISS = ("key", "Escape")
 
 
@@ -102,10 +119,14 @@ class Studio:
         heard = self.heard(piece.position, piece.position + piece.length, track)
         assert_heard(heard, audio_of(take)[:, 0], [0, piece.length])
 
+    def request(self):
+        return msgspec.json.decode(self.ardour.lua(MODULE + READ_REQUEST), type=Request)
+
     def takes(self):
         return Stores(self.home.takes).of(self.folder / "daw/song").list()[::-1]
 
     def aim(self, start, end, track="Song"):
+        """Returns the punch range as Ardour has it."""
         self.ardour.lua(
             f"Editor:set_punch_range(Temporal.timepos_t({start}), Temporal.timepos_t({end}), 'a')"
         )
@@ -113,6 +134,9 @@ class Studio:
             control, value = f'Session:route_by_name("{name}"):rec_enable_control()', float(name == track)
             self.ardour.lua(f"{control}:set_value({value}, PBD.GroupControlDisposition.NoGroup)")
             wait_until(lambda c=control, v=value: self.ardour.lua(f"return {c}:get_value()") == str(v))
+        found = json.loads(self.ardour.lua(PUNCH_RANGE))
+        assert found == pytest.approx([start, end], abs=TICK_SAMPLES)
+        return found
 
     def run(self, action):
         self.ardour.press(action)
@@ -160,10 +184,10 @@ def test_a_fault_shows_in_a_dialog(studio):
 
 
 def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
-    reference, spans = studio.regions("Reference"), [(123457, 400003), (400003, 600001), (200001, 300007)]
-    expected = np.zeros(spans[1][1])
-    for action, (start, end) in enumerate(spans, start=2):
-        studio.aim(start, end)
+    reference, spans, expected = studio.regions("Reference"), [], np.zeros(700000)
+    for action, wanted in enumerate([(123457, 400003), (400003, 600001), (200001, 300007)], start=2):
+        start, end = studio.aim(*wanted)
+        spans.append((start, end))
         studio.choose(action, 1)
         studio.settle()
         take = studio.takes()[-1]
@@ -184,7 +208,7 @@ def test_render_continue_and_inpaint_land_on_the_exact_sample(studio):
         (takes[0].id, True),
         (takes[0].id, True),
     ]
-    cuts = [spans[0][0], spans[1][1]]
+    cuts, expected = [spans[0][0], spans[1][1]], expected[: spans[1][1]]
     assert_heard(studio.heard(0, spans[1][1]), expected, cuts)
     studio.ardour.lua("Editor:undo(5) Editor:redo(5)")
     assert_heard(studio.heard(0, spans[1][1]), expected, cuts)
@@ -235,11 +259,7 @@ def test_envelopes_midi_and_meters_are_sent_as_heard(studio):
     mido.MidiFile(tracks=[mido.MidiTrack(events)]).save(studio.folder / "keys.mid")
     studio.add(studio.folder / "keys.mid", "new", 28800, SELECT)
     studio.aim(bar, bar + 48000, "Spare")
-    reader = """
-        local daw = module("read_session", module("read_region"))
-        local read = module("request", daw, module("roles", daw, module("takes")), module("grid", daw))
-        return module("json").encode((read("any", { style = "", takes = 1 })))"""
-    request = msgspec.json.decode(studio.ardour.lua(MODULE + reader), type=Request)
+    request = studio.request()
     studio.ardour.lua("Editor:get_selection():clear()")
     sent = mixdown(request.context, bar - 144000, bar, 48000, 2)[100:-100, 0]
     np.testing.assert_allclose(sent, studio.heard(bar - 144000, bar, "Spare")[100:-100], atol=0.003)
@@ -253,12 +273,45 @@ def test_a_take_is_held_back_after_a_change_of_tempo_and_fetched_to_its_bar(stud
     before = studio.regions("Spare")
     studio.aim(115200, 172800, "Spare")
     studio.choose(10, 1)
-    studio.ardour.lua('Editor:access_action("LuaAction", "script-1")' + TEMPO)
+    studio.ardour.lua('Editor:access_action("LuaAction", "script-1")' + TEMPO.replace("BPM", "120"))
     studio.ardour.answer(DISMISS)
     assert len(studio.regions("Spare")) == len(before)
     studio.choose(9, 1)
     studio.settle()
     assert (96000, 57600) in [region[:2] for region in studio.regions("Spare")]
+
+
+def test_a_take_is_exact_where_ticks_fall_between_samples(studio):
+    studio.ardour.lua(TEMPO.replace("BPM", "97.3"))
+    for wanted in ((300011, 350023), (380001, 410009)):
+        start, end = studio.aim(*wanted, "Spare")
+        studio.choose(2, 1)
+        studio.settle()
+        assert (start, end - start) in [region[:2] for region in studio.regions("Spare")]
+        studio.assert_plays(studio.takes()[-1], "Spare")
+
+
+def test_fades_are_sent_where_ardour_tells_their_length(studio):
+    start = 1900000
+    studio.add(write_song(studio.folder / "fades.wav", 1, 48000), "Spare", start, FADES)
+    studio.aim(start + 48000, start + 96000, "Spare")
+    (region,) = [each for each in studio.request().context if each.position == start]
+    assert (region.fade_in, region.fade_out) == ((24000, 12000) if VERSION == 9 else (0, 0))
+
+
+def test_a_take_waits_for_the_end_of_a_recording(studio):
+    before, count = studio.regions("Spare"), len(studio.takes())
+    start, end = studio.aim(2100000, 2148000, "Spare")
+    studio.ardour.lua("Session:maybe_enable_record(false)")
+    studio.ardour.lua("Session:request_roll(ARDOUR.TransportRequestSource.TRS_UI)")
+    wait_until(lambda: studio.ardour.lua("return Session:actively_recording()") == "true")
+    studio.ardour.press("new take")
+    wait_until(lambda: len(studio.takes()) > count and not Client(studio.home).status().jobs)
+    for _ in range(3):  # each is a tick of the timer that places takes
+        assert studio.regions("Spare") == before
+    studio.ardour.lua("Session:request_stop(true, true, ARDOUR.TransportRequestSource.TRS_UI)")
+    studio.settle()
+    assert (start, end - start) in [region[:2] for region in studio.regions("Spare")]
 
 
 def test_handles_are_trimmed_off_and_stems_lie_under_their_take(studio):
@@ -273,16 +326,33 @@ def test_handles_are_trimmed_off_and_stems_lie_under_their_take(studio):
     studio.ardour.lua("Editor:undo(3) Editor:redo(3)")
     layers = [region for region in studio.regions("Spare") if region[0] == start]
     name = f"Punchin {take.id} seed 7"
-    assert session_end == str(start + 48000)
+    assert int(session_end) == pytest.approx(start + 48000, abs=TICK_SAMPLES)
     assert layers == [(start, 48000, name + suffix) for suffix in (" backing", " voice", "")]
     studio.assert_plays(take, "Spare")
 
 
 def test_bindings_that_ardour_has_saved_are_not_doubled_and_can_be_undone(studio, punchin):
-    folder = studio.folder / "daw/config/ardour7"
+    folder = studio.folder / "daw" / SETTINGS
     slots, hooks = bound(folder)
     assert len(slots) == 6 and sorted(hooks) == ["Punchin: place takes", "hands"]
     punchin("install ardour --folder", [folder])
     assert bound(folder) == (slots, hooks)
     punchin("install ardour --undo --folder", [folder])
     assert bound(folder) == ({}, ["hands"])
+
+
+def test_a_take_that_finishes_while_ardour_is_closed_is_placed_when_it_opens(tmp_path, daemon):
+    folder, client = tmp_path / "daw", Client(daemon)
+    environment, blocker = set_up(folder, daemon), client.start(short(1000, seconds=600))
+    with open_ardour(folder, environment) as ardour:
+        studio = Studio(ardour, daemon, tmp_path)
+        start, end = studio.aim(96000, 144000)
+        ardour.lua('Session:save_state("", false, false, false, false, false)')
+        studio.choose(2, 1)
+        (waiting,) = wait_until(lambda: client.status().jobs[1:])
+    blocker.cancel()
+    (take,) = client.wait(waiting.id).takes
+    with open_ardour(folder, environment) as ardour:
+        studio = Studio(ardour, daemon, tmp_path)
+        wait_until(lambda: studio.takes()[0].placed)
+        assert studio.regions() == [(start, end - start, f"Punchin {take.id} seed {take.seed}")]

@@ -18,7 +18,7 @@ local function read_sources(region, audio)
   return sources
 end
 
--- Only the later releases of Ardour 9 tell a fade's length.
+-- Only Ardour 9 tells a fade's length.
 local function read_fade(audio, side)
   local length = audio["fade_" .. side .. "_length"]
   local samples = length and audio["fade_" .. side .. "_active"](audio) and length(audio):samples()
