@@ -1,4 +1,4 @@
-"""OSC, against liblo's tools and against a plain socket."""
+"""OSC, against liblo's tools, Pure Data and a plain socket."""
 
 import re
 import socket
@@ -89,6 +89,18 @@ def test_liblo_renders_continues_and_inpaints(daemon):
         assert ask("render", "sfss", "seconds", 1.5, "style", "rock") == (0, 66150)
         assert ask("continue", "sssi", "song", song, "seconds", 1) == (132300, 44100)
         assert ask("inpaint", "sssfsd", "song", song, "start_s", 1, "end_s", 1.5) == (44100, 22050)
+
+
+def test_the_pure_data_example_gets_its_take(daemon):
+    address, patch = daemon.last_address(), Path(__file__).parents[1] / "examples/render.pd"
+    options = ["-nogui", "-nosound", "-nomidi", "-nrt", "-stderr"]
+    ask = f"ask list {address.token} {address.osc_port}"
+    with (
+        Path("printed").open("w") as printed,
+        running(program("pd", "puredata-core"), *options, "-send", ask, patch, stderr=printed),
+    ):
+        wait_until(lambda: "done pd-verse" in Path("printed").read_text())
+    assert len(read(re.search(r"take.pieces.0.path (\S+)", Path("printed").read_text())[1])) == 8 * 44100
 
 
 def test_lyrics_and_replies_larger_than_a_datagram(peer):
