@@ -61,9 +61,9 @@ class Stores:
         def is_unwanted(take: Take) -> bool:
             age_days = (datetime.now(UTC) - datetime.fromisoformat(take.created)).total_seconds() / 86400
             is_old = older_than_days is not None and age_days >= older_than_days
-            return not take.placed and take.verdict != "kept" and (take.verdict != "none" or is_old)
+            return take.id not in spared_ids and (take.verdict != "none" or is_old)
 
-        here = store.list()
+        here, spared_ids = store.list(), store.spared_ids()
         unwanted = {take.id: take for take in here if is_unwanted(take)}
         staying = [take for take in here if take.id not in unwanted]
         staying += [take for other in self.all() if other.root != store.root for take in other.list()]

@@ -21,6 +21,7 @@ from .moving import relocated
 from .take import Take
 
 _ARRAYS_FILE = "latents.npz"
+_IS_SPARED = "(placed OR was_kept)"  # also when another take has been kept in its place since
 _MIGRATIONS = (
     """CREATE TABLE IF NOT EXISTS takes (id TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS files (bytes INTEGER, sha256 TEXT, take_id TEXT, position INTEGER);
@@ -30,6 +31,7 @@ _MIGRATIONS = (
     ALTER TABLE takes ADD COLUMN series TEXT;
     ALTER TABLE takes ADD COLUMN verdict TEXT NOT NULL DEFAULT 'none';
     ALTER TABLE takes ADD COLUMN placed INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE takes ADD COLUMN was_kept INTEGER NOT NULL DEFAULT 0;
     UPDATE takes SET job_id = id, series = id, placed = json_extract(record, '$.request.output') IS NULL,
         record = json_set(record, '$.job_id', id, '$.request.series', id,
             '$.model', json_extract(record, '$.request.settings.model'),
@@ -162,23 +164,26 @@ class TakeStore:
     def keep(self, take: Take) -> None:
         with self.index() as index:
             index.execute(
-                "UPDATE takes SET verdict = 'passed' WHERE series = ? AND verdict = 'none'",
+                "UPDATE takes SET verdict = 'passed' WHERE series = ? AND verdict != 'discarded'",
                 (take.request.series,),
             )
-            index.execute("UPDATE takes SET verdict = 'kept' WHERE id = ?", (take.id,))
+            index.execute("UPDATE takes SET verdict = 'kept', was_kept = 1 WHERE id = ?", (take.id,))
 
     def discard(self, take: Take) -> None:
         with self.index() as index:
-            index.execute("UPDATE takes SET verdict = 'discarded' WHERE id = ?", (take.id,))
+            index.execute("UPDATE takes SET verdict = 'discarded', was_kept = 0 WHERE id = ?", (take.id,))
 
     def mark_placed(self, take: Take) -> None:
         with self.index() as index:
             index.execute("UPDATE takes SET placed = 1 WHERE id = ?", (take.id,))
 
+    def spared_ids(self) -> set[str]:
+        return {take_id for (take_id,) in self.rows(f"SELECT id FROM takes WHERE {_IS_SPARED}")}
+
     def delete(self, take: Take) -> bool:
         """False if it was kept or placed, however lately."""
         with self.index() as index:
-            query = "DELETE FROM takes WHERE id = ? AND verdict != 'kept' AND NOT placed"
+            query = f"DELETE FROM takes WHERE id = ? AND NOT {_IS_SPARED}"
             if not index.execute(query, (take.id,)).rowcount:
                 return False
             index.execute("DELETE FROM files WHERE take_id = ?", (take.id,))

@@ -90,7 +90,8 @@ def test_wav_and_midi_hold_the_best_take_its_patch_and_their_words(punchin, stor
 
 
 def test_a_kept_take_is_patched_but_not_replaced(punchin, store):
-    store.keep(store.get("aaa"))
+    for name in ("bbb", "aaa"):  # the last word counts, whatever the ranks
+        store.keep(store.get(name))
     add(store, "ddd", 0.75, 2, 8)
     add(store, "eee", 0.75, 6, 7)
     store.discard(store.get("eee"))

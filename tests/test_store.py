@@ -88,6 +88,17 @@ def test_a_prune_spares_what_is_kept_placed_or_needed(punchin, home):
     assert "no take" in punchin("takes recall", passed.id, code=1).err
 
 
+def test_a_take_that_another_is_kept_in_place_of_is_passed_over_but_spared(punchin, home):
+    first, second = make(home, takes=2)
+    for take in (first, second):
+        punchin("takes keep", take.id)
+    store = Stores(home.takes).home
+    assert [store.get(take.id).verdict for take in (first, second)] == ["passed", "kept"]
+    assert json.loads(punchin("takes prune --dry-run --json").out) == [] and not store.delete(first)
+    punchin("takes discard", first.id)
+    assert json.loads(punchin("takes prune --json").out) == [first.id]
+
+
 def test_a_kept_edit_can_be_made_again_after_a_prune_and_varied_after_a_touch(punchin, home):
     first, second = (
         json.loads(punchin(command, SKETCH, "--json").out)

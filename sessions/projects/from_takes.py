@@ -13,7 +13,7 @@ _SAME_BEAT_S = 1e-3
 
 
 def best_of(takes: Sequence[Take]) -> Take:
-    """Of those that are oldest first: the last one kept, else the best ranked of the last job."""
+    """Of those that are oldest first: the one kept, else the best ranked of the last job."""
     jobs = {take.job_id: number for number, take in enumerate(takes)}
     return min(takes, key=lambda take: (take.verdict != "kept", -jobs[take.job_id], take.rank or 0))
 
