@@ -15,6 +15,7 @@ import types
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from typing import get_args
 
 ROOT = Path(__file__).parents[1]
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as the pipeline does
@@ -33,16 +34,18 @@ import torch
 from standin_autoencoder import write_autoencoder
 
 from punchin.model import switches
-from punchin.model.attention import pick_attention
 from punchin.model.autoencoder import CHUNK_FRAMES, MARGIN_FRAMES, Autoencoder
-from punchin.model.checkpoint import place_weight
-from punchin.model.compiling import speed_up_in_background
-from punchin.model.device import describe, pick_device, pick_dtype, relative_error
+from punchin.model.checkpoint import StoredNetwork
+from punchin.model.compiling import CompiledLayer, speed_up_in_background
+from punchin.model.device import PRECISIONS, describe, pick_device, pick_dtype, relative_error
 from punchin.model.linear import Linear
-from punchin.model.network import Block, Conditions, Network, NetworkConfig
+from punchin.model.network import Conditions, Network, NetworkConfig
 from punchin.model.sampler import Sampler, quality_points, time_grid
 
 BASE, FULL, EIGHT_BARS, POINTS = 2048, 6144, 345, 32
+CONFIG, CODEC_WIDTH = NetworkConfig(), 128
+PRODUCTS = ((2048, 2048, 2048), (4096, 2048, 8192), (4096, 8192, 2048))  # rows, inputs and outputs
+SMALL_CARD_BYTES = 3.7e9  # what a 4 GB card leaves torch
 
 
 def pass_flop(config: NetworkConfig, frames: int) -> float:
@@ -56,8 +59,9 @@ class Clock:
         self.device, self.is_slow = device, device.type == "cpu"
 
     def __call__(self, run: Callable[[], object], repeats: int | None = None) -> float:
+        """The best of `repeats` runs. By default that is three, or one if it is long."""
         took_s = []
-        for _ in range(repeats or (1 if self.is_slow else 3)):
+        while len(took_s) < (repeats or 3) and (repeats or sum(took_s) < 5):
             began = time.perf_counter()
             run()
             torch.ones(1, device=self.device).cpu()  # waits for the device
@@ -67,13 +71,13 @@ class Clock:
 
 def best_matmul_flops(clock: Clock, dtype: torch.dtype) -> float:
     rates, count = [], 1 if clock.is_slow else 20
-    for rows, inputs, outputs in ((2048, 2048, 2048), (4096, 2048, 8192), (4096, 8192, 2048)):
+    for rows, inputs, outputs in PRODUCTS:
         x = torch.randn(rows, inputs).to(clock.device, dtype)
         layer = Linear(inputs, outputs).to(clock.device, dtype)
         plain = partial(torch.matmul, x, layer.weight.detach().T)
         layer.pack()
         for run in (plain, partial(layer, x)):
-            took_s = clock(lambda run=run: [run() for _ in range(count)], 5)
+            took_s = clock(lambda run=run: [run().shape for _ in range(count)], 5)
             rates.append(2 * rows * inputs * outputs * count / took_s)
     return max(rates)
 
@@ -88,38 +92,43 @@ class Ours:
     def __init__(self, clock: Clock, dtype: torch.dtype, autoencoder: Path) -> None:
         self.clock, self.dtype, device = clock, dtype, clock.device
         with torch.device("meta"):
-            self.network = Network(NetworkConfig())
-        for name, weight in self.network.state_dict().items():
-            place_weight(
-                self.network, name, torch.randn(weight.shape) / weight[0].numel() ** 0.5, device, dtype
-            )
-        for block in self.network.blocks:
-            block.attend = pick_attention(device, dtype)
-        self.codec = Autoencoder(autoencoder, device)
+            shapes = {name: weight.shape for name, weight in Network(CONFIG).state_dict().items()}
+        stored = StoredNetwork(
+            CONFIG, lambda name: torch.randn(shapes[name]) / shapes[name][1:].numel() ** 0.5
+        )
+        self.network = stored.load(device, dtype)
+        self.codec = Autoencoder(autoencoder, device, dtype if dtype == torch.float32 else None)
 
     def sample(self, given: Conditions, points: int, dtype: torch.dtype | None = None) -> torch.Tensor:
         sampler = Sampler(self.network, dtype or self.dtype, 4.0, -given.style[:1])
         known = torch.zeros(given.tokens.shape[1], dtype=torch.bool)
-        return sampler.sample(given, known, given.context, time_grid(points), lambda: None)
+        latents = sampler.sample(given, known, given.context, time_grid(points), lambda: None)
+        for note in sampler.notes:
+            print(note)
+        return latents
 
     def check(self) -> bool:
-        given = conditions(64 if self.clock.is_slow else BASE)
-        plain, began = self.sample(given, 3), time.perf_counter()
+        short = 64 if self.clock.is_slow else BASE
+        shapes = {
+            "a song": (short, 1),
+            "another": (short, 1),
+            "three takes of an odd length": (short + 21, 3),
+        }
+        songs = {name: conditions(*shape) for name, shape in shapes.items()}
+        plain, began = {name: self.sample(given, 3) for name, given in songs.items()}, time.perf_counter()
         speed_up_in_background(self.network, self.dtype, BASE).join()
         print(f"speeding up took {time.perf_counter() - began:.1f} s")
-        exact, fast = self.sample(given, 3, torch.float32), self.sample(given, 3)
-        errors = {
-            "fast paths against plain": relative_error(fast, plain),
-            "against fp32": relative_error(fast, exact),
-        }
+        errors = {name: relative_error(self.sample(given, 3), plain[name]) for name, given in songs.items()}
+        errors["fp32"] = relative_error(plain["a song"], self.sample(songs["a song"], 3, torch.float32))
         in_use = {
-            "compiled": self.network.run_block is not Block.__call__,
-            "graph": bool(getattr(self.network.forward, "recording", None)),
-            "native decoder": self.codec.is_native("decoder"),
-            "native encoder": self.codec.is_native("encoder"),
+            "compiling": isinstance(self.network.run_block, CompiledLayer),
+            "graphs": bool(getattr(self.network.forward, "recording", None)),
+            "decoder": self.codec.is_native("decoder") and self.codec.is_native("encoder"),
         }
-        print(in_use, {name: f"{error:.1e}" for name, error in errors.items()})
-        return max(errors.values()) < (0.1 if self.dtype == torch.bfloat16 else 0.02)
+        print("in use:", in_use, "errors:", {name: f"{error:.1e}" for name, error in errors.items()})
+        wanted = (in_use.keys() if self.clock.device.type == "cuda" else {"decoder"}) - switches.off
+        allowed = 0.1 if self.dtype == torch.bfloat16 else 0.02
+        return all(in_use[name] for name in wanted) and all(error < allowed for error in errors.values())
 
     @cache  # noqa: B019
     def sampling_s(self, frames: int, points: int, batch: int = 1) -> float:
@@ -196,21 +205,24 @@ def time_theirs(theirs: Theirs, row: str) -> float | None:
     return theirs.job_s(*job) if (job := jobs.get(row.split()[0])) else None
 
 
-def fits_small_card(ours: Ours) -> None:
-    """A 4 GB card leaves torch about 3.7 GB."""
+def fits_small_card(ours: Ours) -> bool:
     vars(ours.network).pop("forward", None)  # no graph is recorded on such a card
-    ours.codec.to(torch.device("cpu"))
-    torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(3.7e9 / torch.cuda.mem_get_info()[1])
-    torch.cuda.reset_peak_memory_stats()
-    latents = ours.sample(conditions(FULL), 3)
-    ours.codec.to(ours.clock.device)
-    ours.codec.encode(ours.codec.decode(latents[0]))
-    peak_gb = torch.cuda.max_memory_reserved() / 1e9
-    print(
-        f"held to 3.7 GB, a 285 s song peaks at {peak_gb:.2f} GB, with the autoencoder on {ours.codec.device}"
-    )
-    torch.cuda.set_per_process_memory_fraction(1.0)
+    try:
+        with ours.codec.on_cpu():
+            torch.cuda.empty_cache()
+            torch.cuda.set_per_process_memory_fraction(
+                min(1.0, SMALL_CARD_BYTES / torch.cuda.mem_get_info()[1])
+            )
+            torch.cuda.reset_peak_memory_stats()
+            latents = ours.sample(conditions(FULL), 3)
+        ours.codec.encode(ours.codec.decode(latents[0]))
+    except torch.OutOfMemoryError:
+        print("a 285 s song does not fit a 4 GB card")
+        return False
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    print(f"held to a 4 GB card, a 285 s song peaks at {torch.cuda.max_memory_reserved() / 1e9:.2f} GB")
+    return True
 
 
 @torch.no_grad()
@@ -219,22 +231,23 @@ def main(args: argparse.Namespace, autoencoder: Path) -> int:
     clock = Clock(pick_device(args.device))
     dtype = pick_dtype(args.precision, clock.device, is_large=True)
     print(describe(clock.device, dtype), "(scaled)" * clock.is_slow)
-    write_autoencoder(autoencoder)
+    write_autoencoder(autoencoder, CODEC_WIDTH)
     ours = Ours(clock, dtype, autoencoder)
     passed, found = ours.check(), time_ours(ours)
-    rate, best = pass_flop(ours.network.config, BASE) / found["one pass"], best_matmul_flops(clock, dtype)
+    for row, took_s in found.items():  # now, in case what follows fails
+        print(f"{row:36}{took_s:10.3f} s")
+    rate, best = pass_flop(CONFIG, BASE) / found["one pass"], best_matmul_flops(clock, dtype)
     print(f"a pass runs at {rate / 1e9:.0f} GFLOP/s, {rate / best:.0%} of the best matmul's {best / 1e9:.0f}")
     if clock.device.type == "cuda":
-        fits_small_card(ours)
-    their_dtype = pick_dtype(args.reference_precision, clock.device)
-    theirs = args.reference and Theirs(args.reference, clock, their_dtype, autoencoder)
-    for row, took_s in found.items():
-        their_s = theirs and time_theirs(theirs, row)
-        print(
-            f"{row:36}{took_s:10.3f} s",
-            f"theirs {their_s:10.3f} s  {their_s / took_s:5.2f}x" if their_s else "",
-        )
+        passed &= fits_small_card(ours)
     print("checks passed" if passed else "CHECKS FAILED")
+    if args.reference:
+        theirs = Theirs(
+            args.reference, clock, pick_dtype(args.reference_precision, clock.device), autoencoder
+        )
+        for row, took_s in found.items():
+            if their_s := time_theirs(theirs, row):
+                print(f"{row:36}theirs {their_s:10.3f} s  {their_s / took_s:5.2f}x")
     return int(not passed)
 
 
@@ -243,9 +256,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--reference", type=Path, help="a clone of ASLP-lab/DiffRhythm, with its packages installed"
     )
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--precision", default="auto")
-    parser.add_argument("--reference-precision", default="auto", help="auto is fp16 on a GPU, else fp32")
-    parser.add_argument("--off", action="append", default=[], help="a fast path to do without")
+    parser.add_argument("--device", choices=["auto", "cuda", "mps", "cpu"], default="auto")
+    for name in ("--precision", "--reference-precision"):
+        parser.add_argument(name, choices=["auto", *PRECISIONS], default="auto")
+    parser.add_argument("--off", choices=get_args(switches.FastPath), action="append", default=[])
+    sys.stdout.reconfigure(line_buffering=True)  # so that a run that is cut short leaves its figures
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(main(parser.parse_args(), Path(scratch, "vae_model.pt")))

@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import switches
-from .device import ALLOWED_ERROR, pick_dtype, relative_error
+from .device import pick_dtype, require_close
 from .errors import ModelError, is_out_of_memory, reading
 from .oobleck import HOP_SAMPLES, Half, Oobleck, tensors_of
 
@@ -56,48 +57,49 @@ class Autoencoder:
 
     def __init__(self, path: Path, device: torch.device, dtype: torch.dtype | None = None) -> None:
         """`dtype` is for the native path; the default is fp32 on a CPU and fp16 elsewhere."""
-        self._path, self._dtype = path, dtype
+        self.device, self._dtype = device, dtype
+        self._natives: dict[Half, Oobleck] = {}
         self._matches: dict[tuple[Half, torch.device], bool] = {}
-        self._tried = {_CPU}
-        self._load_on_cpu()
+        # It warns that TorchScript is deprecated.
+        with reading(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            # An open file is copied three times over, but a name that is not ASCII can fail on Windows.
+            self._module = torch.jit.load(path if str(path).isascii() else file, map_location="cpu").eval()
+        if not all(hasattr(self._module, method) for method in _METHODS.values()):
+            raise ModelError(f"{path} is not the DiffRhythm autoencoder.")
         # A file with no tensors under a half's name is of another architecture altogether.
         named = {half for half in _METHODS if tensors_of(half, self._module.state_dict())}
         self._may_be_native = set() if "decoder" in switches.off else named
-        self.to(device)
-        for half in _METHODS:
-            self._native(half)
+        if device == _CPU:
+            for half in _METHODS:
+                self._native(half)
+        else:
+            self._leave_unless_it_runs()
 
-    def _load_on_cpu(self) -> None:
-        self._natives: dict[Half, Oobleck] = {}
-        # It warns that TorchScript is deprecated.
-        with reading(self._path), self._path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            # An open file is copied three times over, but a name that is not ASCII can fail on Windows.
-            source = self._path if str(self._path).isascii() else file
-            self._module = torch.jit.load(source, map_location="cpu").eval()
-        if not all(hasattr(self._module, method) for method in _METHODS.values()):
-            raise ModelError(f"{self._path} is not the DiffRhythm autoencoder.")
-        self.device = _CPU
-
-    def to(self, device: torch.device) -> None:
+    def _move(self, device: torch.device) -> None:
         """Leaves the old device at once. Each half's weights reach the new one when they are next needed."""
-        if device == self.device:
-            return
-        self._natives.clear()
-        self._module.to(_CPU)
-        self.device = device
-        if device not in self._tried:
-            self._leave_unless_it_runs(device)
+        if device != self.device:
+            self._natives.clear()
+            self._module.to(_CPU)
+            self.device = device
 
-    def _leave_unless_it_runs(self, device: torch.device) -> None:
+    @contextmanager
+    def on_cpu(self) -> Iterator[None]:
+        usual = self.device
+        self._move(_CPU)
+        try:
+            yield
+        finally:
+            self._move(usual)
+
+    def _leave_unless_it_runs(self) -> None:
         """Some devices refuse its long convolutions, as MPS has done."""
         try:
             audio = self.decode(torch.zeros(CHUNK_FRAMES, _LATENT_CHANNELS))
             if not self.encode(audio).isfinite().all():
                 raise RuntimeError("it gave non-finite values")
-            self._tried.add(self.device)
         except RuntimeError as error:
-            log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", device, error)
-            self._load_on_cpu()
+            log.warning("The autoencoder runs on the CPU, since %s cannot run it: %s", self.device, error)
+            self._move(_CPU)
 
     def is_native(self, half: Half) -> bool:
         return self._native(half) is not None
@@ -110,21 +112,23 @@ class Autoencoder:
                 dtype = self._dtype or pick_dtype("auto", self.device)
                 native = Oobleck(half, self._module.state_dict(), self.device, dtype)
                 if key not in self._matches:
-                    self._compare(half, native, ALLOWED_ERROR[dtype])
+                    self._compare(half, native, dtype)
                 self._natives[half], self._matches[key] = native, True
             except Exception as error:
+                if self._is_card_full(error):
+                    raise  # the TorchScript needs more room still
                 self._give_up_native(half, error)
         return self._natives.get(half)
 
-    def _compare(self, half: Half, native: Oobleck, allowed: float) -> None:
-        expected, found = self._run_script(half, _CPU, _probe(half)), native(_probe(half))
-        error = relative_error(found, expected)
-        if not error <= allowed:
-            raise ValueError(f"it differs from the TorchScript by {error:.1%}")
+    def _compare(self, half: Half, native: Oobleck, dtype: torch.dtype) -> None:
+        if self.device.type == "cuda" and dtype == torch.float32:
+            dtype = torch.float16  # cuDNN rounds fp32 to as few digits, in the TorchScript too
+        require_close(native(_probe(half)), self._run_script(half, _CPU, _probe(half)), dtype)
+
+    def _is_card_full(self, error: Exception) -> bool:
+        return self.device != _CPU and is_out_of_memory(error)
 
     def _give_up_native(self, half: Half, error: Exception) -> None:
-        if is_out_of_memory(error) and self.device != _CPU:
-            raise error  # the TorchScript needs more room still
         log.warning("The %s runs as TorchScript, since its fast path failed: %r", half, error)
         self._natives.pop(half, None)
         self._matches[half, self.device] = False
@@ -140,6 +144,8 @@ class Autoencoder:
             try:
                 return native(source)
             except RuntimeError as error:
+                if self._is_card_full(error):
+                    raise
                 self._give_up_native(half, error)
         rates = (HOP_SAMPLES, 1) if half == "encoder" else (1, HOP_SAMPLES)
         return in_chunks(partial(self._run_script, half, self.device), source, *rates)
@@ -148,11 +154,11 @@ class Autoencoder:
         try:
             return self._run_here(half, source)
         except RuntimeError as error:
-            if self.device == _CPU or not is_out_of_memory(error):
+            if not self._is_card_full(error):
                 raise
-        log.warning("The autoencoder runs on the CPU from now on, since %s is out of memory.", self.device)
-        self._load_on_cpu()
-        return self._run_here(half, source)
+        log.warning("The %s runs on the CPU this time, since %s is out of memory.", half, self.device)
+        with self.on_cpu():
+            return self._run_here(half, source)
 
     def encode(self, audio: Tensor) -> Tensor:
         mean, scale = self._run("encoder", audio).T.chunk(2, dim=1)

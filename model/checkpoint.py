@@ -90,11 +90,16 @@ class StoredNetwork:
     weight: Callable[[str], Tensor]
 
     def load(self, device: torch.device, dtype: torch.dtype, packs: bool = True) -> Network:
+        """`packs` suits it to the hardware, in ways that cannot be trained."""
         with torch.device("meta"):
             network = Network(self.config)
         # One tensor at a time, so that loading never holds the model twice.
         for name in network.state_dict():
             place_weight(network, name, self.weight(name), device, dtype, packs)
+        if packs:
+            attend = pick_attention(device, dtype)
+            for block in network.blocks:
+                cast(Block, block).attend = attend
         return network.eval()
 
 
@@ -123,10 +128,7 @@ def open_released(path: Path) -> StoredNetwork:
 
 
 def load_released(path: Path, device: torch.device, dtype: torch.dtype) -> Network:
-    network, attend = open_released(path).load(device, dtype), pick_attention(device, dtype)
-    for block in network.blocks:
-        cast(Block, block).attend = attend
-    return network
+    return open_released(path).load(device, dtype)
 
 
 def place_weight(

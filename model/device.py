@@ -9,11 +9,21 @@ import torch
 from .errors import ModelError, is_out_of_memory
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-ALLOWED_ERROR = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}  # in a fast path's check
+_ALLOWED_ERROR = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
+
+
+class Mismatch(RuntimeError):
+    """A fast path gave another answer than the plain one."""
 
 
 def relative_error(found: torch.Tensor, expected: torch.Tensor) -> float:
     return float((found.float() - expected.float()).norm() / expected.float().norm())
+
+
+def require_close(found: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> None:
+    """The check of every fast path, which computed in `dtype`, against its plain one."""
+    if not (error := relative_error(found, expected)) < _ALLOWED_ERROR[dtype]:
+        raise Mismatch(f"it differs from the plain path by {error:.1%}")
 
 
 def cpu_has_bf16() -> bool:
@@ -77,6 +87,10 @@ def free_card_bytes(device: torch.device) -> int:
     if device.type != "cuda":
         return 0
     return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+
+
+def is_card_short(device: torch.device, wanted_bytes: int) -> bool:
+    return device.type == "cuda" and free_card_bytes(device) < wanted_bytes
 
 
 def safer_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype | None:

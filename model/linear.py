@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import switches
-from .device import ALLOWED_ERROR, relative_error
+from .device import require_close
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +19,10 @@ def _packed(weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
 
 
+def _times_packed(x: Tensor, weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
+
+
 @cache
 def _onednn_runs(dtype: torch.dtype) -> bool:
     if not torch.backends.mkldnn.is_available() or dtype == torch.float16:
@@ -26,10 +30,12 @@ def _onednn_runs(dtype: torch.dtype) -> bool:
     if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         return False
     x, weight = torch.randn(2, 96, 128, generator=torch.Generator().manual_seed(0))
-    found = torch.ops.mkldnn._linear_pointwise(x.to(dtype), _packed(weight.to(dtype)), None, "none", [], "")
-    if not (matches := relative_error(found, x @ weight.T) < ALLOWED_ERROR[dtype]):
-        log.warning("Packed weights fail their check, so they are off.")
-    return matches
+    try:
+        require_close(_times_packed(x.to(dtype), _packed(weight.to(dtype))), x @ weight.T, dtype)
+    except RuntimeError as error:
+        log.warning("Weights are not packed, since that fails its check: %s", error)
+        return False
+    return True
 
 
 class Linear(nn.Linear):
@@ -48,4 +54,4 @@ class Linear(nn.Linear):
             return F.linear(input, self.weight.to(input.dtype))
         if self.weight.dtype != input.dtype:
             return F.linear(input, self.weight.to_dense().to(input.dtype))
-        return torch.ops.mkldnn._linear_pointwise(input, self.weight, None, "none", [], "")
+        return _times_packed(input, self.weight)

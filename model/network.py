@@ -32,6 +32,10 @@ class NetworkConfig:
     has_duration_clock: bool = False
     has_beat_clock: bool = False
 
+    def working_bytes(self, frames: int, dtype: torch.dtype) -> int:
+        """The memory that one take's guided step needs besides the weights, with a little to spare."""
+        return 2 * frames * self.width * (16 + 22 * dtype.itemsize)
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -141,14 +145,25 @@ class Block(nn.Module):
         self.gate_up = Linear(width, 8 * width)
         self.down = Linear(4 * width, width)
 
-    def forward(self, x: Tensor, cos: Tensor, sin: Tensor, dtype: torch.dtype) -> Tensor:
-        qkv = self.qkv(self.attention_norm(x).to(dtype)).unflatten(-1, (3 * self.heads, -1))
-        qk, v = qkv.split([2 * self.heads, self.heads], dim=2)
+    def _attention(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        qk, v = self.qkv(x).unflatten(-1, (3 * self.heads, -1)).split([2 * self.heads, self.heads], dim=2)
         q, k = torch.addcmul(qk * cos, qk.roll(qk.shape[-1] // 2, -1), sin).chunk(2, dim=2)
         mixed = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
-        x = x + self.out(mixed.transpose(1, 2).flatten(2))
-        gate, up = self.gate_up(self.mlp_norm(x).to(dtype)).chunk(2, dim=-1)
-        return x + self.down(F.silu(gate) * up)
+        return self.out(mixed.transpose(1, 2).flatten(2))
+
+    def _gated(self, x: Tensor) -> Tensor:
+        gate, up = self.gate_up(x).chunk(2, dim=-1)
+        return F.silu(gate).mul_(up)
+
+    def forward(self, x: Tensor, cos: Tensor, sin: Tensor, dtype: torch.dtype) -> Tensor:
+        """In parts, each of which frees its activations before the next begins."""
+        x = x + self._attention(self.attention_norm(x).to(dtype), cos, sin)
+        return x + self.down(self._gated(self.mlp_norm(x).to(dtype)))
+
+
+def _run_plain(block: Block, *inputs: object) -> Tensor:
+    """Not `Block.__call__` itself, which is the compiler's own while it traces on another thread."""
+    return block(*inputs)
 
 
 class Network(nn.Module):
@@ -170,7 +185,7 @@ class Network(nn.Module):
         self.lyric_taps = nn.ModuleList(nn.Linear(condition, width) for _ in range(config.layers // 2))
         self.modulation = nn.Linear(condition, 2 * width)
         self.latent_out = nn.Linear(width, channels)
-        self.run_block: Callable[..., Tensor] = Block.__call__  # until a compiled one takes its place
+        self.run_block: Callable[..., Tensor] = _run_plain  # until a compiled one takes its place
         self.adapted: set[str] = set()  # the weights that an adapter is merged into
 
     @property
@@ -193,8 +208,8 @@ class Network(nn.Module):
     def forward(self, latents: Tensor, time: Tensor, prepared: Prepared) -> Tensor:
         """The velocity at `latents`. They are repeated to fill the batch of prepared conditions."""
         clock = self.time_clock(time) + prepared.clock
-        noisy = self.latent_in(latents).repeat(len(clock) // len(latents), 1, 1)
-        x = prepared.inputs + noisy + self.clock_in(clock)[:, None]
+        x = self.latent_in(latents).repeat(len(clock) // len(latents), 1, 1)
+        x = prepared.inputs + x + self.clock_in(clock)[:, None]
         x = x + self.position(x.to(prepared.dtype))
         for index, block in enumerate(self.blocks):
             x = self.run_block(block, x, prepared.cos, prepared.sin, prepared.dtype)

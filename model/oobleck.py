@@ -27,7 +27,8 @@ PIECE_FRAMES = 1024
 # The three stages next to the audio are the widest and reach under a frame, so they take less at a time.
 OUTER_FRAMES = 128
 # Numbers in one activation: a processor wants them in its cache, and a card wants few, long kernels.
-CPU_TILE_SIZE, CARD_TILE_SIZE = 1 << 20, 1 << 25
+# Before macOS 15.1, MPS refuses a convolution that gives more than 65,536 rows.
+TILE_SIZES = {"cpu": 1 << 20, "mps": 1 << 22, "cuda": 1 << 25}
 
 
 class _Reader:
@@ -118,7 +119,7 @@ class Oobleck:
         stages = _stages(half, _Reader(unread, self._rows_per_frame_in, device, dtype))
         if unread:
             raise ValueError(f"it has unknown tensors, such as {min(unread)}")
-        self._chain = _joined(half, stages, CPU_TILE_SIZE if device.type == "cpu" else CARD_TILE_SIZE)
+        self._chain = _joined(half, stages, TILE_SIZES[device.type])
 
     def _piece(self, source: Tensor, rows: Rows, frames: int) -> Tensor:
         first, end = self._chain.reads(rows)

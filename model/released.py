@@ -3,8 +3,7 @@
 import gc
 import json
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from .autoencoder import Autoencoder
 from .catalog import AUTOENCODER_FILE, FULL_FOLDER, MULAN_FOLDER, NETWORK_FILE, PARTS, ModelFiles
 from .checkpoint import StoredNetwork, load_released, open_released, read_config
 from .compiling import speed_up_in_background
-from .device import free_card_bytes
+from .device import free_card_bytes, is_card_short
 from .errors import reading
 from .mulan import MULAN_FILE, MuLan
 from .network import Network
@@ -73,15 +72,9 @@ class ReleasedModel(SongModel):
                 self._speeding[path] = speed_up_in_background(network, self.dtype, self.spec.canvas_frames)
         return list(self._speeding.values())
 
-    @contextmanager
-    def sampling(self, frames: int) -> Iterator[None]:
-        usual = self._autoencoder.device
-        if usual.type == "cuda" and free_card_bytes(self.device) < self._working_bytes(frames):
-            self._autoencoder.to(torch.device("cpu"))
-        try:
-            yield
-        finally:
-            self._autoencoder.to(usual)
+    def sampling(self, frames: int) -> AbstractContextManager[None]:
+        is_short = is_card_short(self.device, self.config.working_bytes(frames, self.dtype))
+        return self._autoencoder.on_cpu() if is_short else nullcontext()
 
     @cached_property
     def _mulan(self) -> MuLan:

@@ -1,13 +1,13 @@
 """Guided Euler sampling. Guidance and integration are in fp32, whatever the network runs in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from .device import precision_name, safer_dtype
+from .device import Mismatch, is_card_short, precision_name, require_close, safer_dtype
 from .errors import ModelError, is_out_of_memory
 from .network import Conditions, Network, Prepared
 
@@ -35,15 +35,15 @@ class Start:
     until: float
 
 
-def _negative(given: Conditions, style: Tensor) -> Conditions:
-    tokens, context = torch.zeros_like(given.tokens), torch.zeros_like(given.context)
-    beats = None if given.beats is None else torch.zeros_like(given.beats)
-    return replace(given, tokens=tokens, context=context, style=style.expand_as(given.style), beats=beats)
-
-
-def _join(parts: list[Conditions], device: torch.device) -> Conditions:
-    columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(Conditions)}
-    return Conditions(**{name: torch.cat(c).to(device) for name, c in columns.items() if c[0] is not None})
+def _with_negatives(given: Conditions, style: Tensor) -> dict[str, Tensor]:
+    """By name, each with the takes' rows and then those of their negative passes."""
+    blank = {name: torch.zeros_like(value) for name, value in vars(given).items() if value is not None}
+    negative = blank | {
+        "style": style.expand_as(given.style),
+        "start": given.start,
+        "duration": given.duration,
+    }
+    return {name: torch.cat([getattr(given, name), value]) for name, value in negative.items()}
 
 
 class Sampler:
@@ -54,7 +54,7 @@ class Sampler:
         self._network, self._dtype, self._guidance = network, dtype, guidance
         self._negative_style = negative_style
         self._device = network.device
-        self._batched = True
+        self._is_batched, self._is_batch_checked = True, False
         self._prepared: list[Prepared] = []
 
     @torch.inference_mode()
@@ -68,43 +68,65 @@ class Sampler:
         start: Start | None = None,
     ) -> Tensor:
         """Fill the frames that are not `known` ([frames] of bool), for each take of the batch."""
-        given = replace(given, context=given.context * known[:, None])
+        rows = _with_negatives(replace(given, context=given.context * known[:, None]), self._negative_style)
         latents = noise.to(self._device)
-        self._prepared = []
-        for time, next_time in pairwise(times.to(self._device)):
-            velocity = self._safe_velocity(latents, time[None], given)
-            if start is not None:
-                # The other frames have no latents to begin from, so the early steps run all the same.
-                share = ((start.until - time) / (next_time - time)).clamp(0, 1)
-                straight = (start.latents - noise).to(self._device)
-                velocity = velocity.lerp(straight, share * start.held.to(self._device)[:, None])
-            latents = latents + (next_time - time) * velocity
-            on_step()
-        self._prepared = []
+        # Windows lends a full card main memory, which is far slower and raises no error.
+        wanted_bytes = len(noise) * self._network.config.working_bytes(noise.shape[1], self._dtype)
+        if self._is_batched and is_card_short(self._device, wanted_bytes):
+            self._unbatch("Memory ran short")
+        try:
+            for time, next_time in pairwise(times.to(self._device)):
+                velocity = self._safe_velocity(latents, time[None], rows)
+                if start is not None:
+                    # The other frames have no latents to begin from, so the early steps run all the same.
+                    share = ((start.until - time) / (next_time - time)).clamp(0, 1)
+                    straight = (start.latents - noise).to(self._device)
+                    velocity = velocity.lerp(straight, share * start.held.to(self._device)[:, None])
+                latents = latents + (next_time - time) * velocity
+                on_step()
+        finally:
+            self._prepared = []
         return torch.where(known[:, None], given.context, latents.cpu())
 
-    def _velocity(self, latents: Tensor, time: Tensor, given: Conditions) -> Tensor:
-        if not self._prepared:
-            both = [given, _negative(given, self._negative_style)]
-            batches = [both] if self._batched else [[part] for part in both]
-            self._prepared = [self._network.prepare(_join(b, self._device), self._dtype) for b in batches]
-        wanted, avoided = torch.cat([self._network(latents, time, part) for part in self._prepared]).chunk(2)
-        return wanted + self._guidance * (wanted - avoided)
+    def _prepare(self, rows: dict[str, Tensor], part: slice) -> Prepared:
+        given = Conditions(**{name: value[part].to(self._device) for name, value in rows.items()})
+        return self._network.prepare(given, self._dtype)
 
-    def _safe_velocity(self, latents: Tensor, time: Tensor, given: Conditions) -> Tensor:
+    def _passes(self, latents: Tensor, time: Tensor, rows: dict[str, Tensor]) -> Tensor:
+        parts = [slice(None)] if self._is_batched else [slice(i, i + 1) for i in range(2 * len(latents))]
+        self._prepared = self._prepared or [self._prepare(rows, part) for part in parts]
+        inputs = [latents] if self._is_batched else 2 * latents.split(1)
+        return torch.cat(
+            [self._network(x, time, each) for x, each in zip(inputs, self._prepared, strict=True)]
+        )
+
+    def _check_batch(self, latents: Tensor, time: Tensor, rows: dict[str, Tensor], passes: Tensor) -> None:
+        """Once in a job. It takes the last pass, which is the one that a too narrow index would spoil."""
+        if self._is_batched and len(latents) > 1 and not self._is_batch_checked:
+            self._is_batch_checked = True
+            alone = self._network(latents[-1:], time, self._prepare(rows, slice(-1, None)))
+            require_close(passes[-1:], alone, self._dtype)
+
+    def _safe_velocity(self, latents: Tensor, time: Tensor, rows: dict[str, Tensor]) -> Tensor:
         while True:
             try:
-                velocity = self._velocity(latents, time, given)
-            except RuntimeError as error:
-                if not (self._batched and is_out_of_memory(error)):
-                    raise
-                self._batched = False
-                self.notes.append("Memory ran short, so the two guidance passes ran one after the other.")
-            else:
-                if velocity.isfinite().all():
-                    return velocity
+                passes = self._passes(latents, time, rows)
+                if passes.isfinite().all():
+                    self._check_batch(latents, time, rows, passes)
+                    wanted, avoided = passes.chunk(2)
+                    return wanted + self._guidance * (wanted - avoided)
                 self._raise_precision()
+            except Mismatch as error:
+                self._unbatch(f"Sampling takes together failed its check ({error})")
+            except RuntimeError as error:
+                if not (self._is_batched and is_out_of_memory(error)):
+                    raise
+                self._unbatch("Memory ran short")
             self._prepared = []
+
+    def _unbatch(self, why: str) -> None:
+        self._is_batched = False
+        self.notes.append(f"{why}, so the network's passes ran one after the other.")
 
     def _raise_precision(self) -> None:
         safer = safer_dtype(self._dtype, self._device)

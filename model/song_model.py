@@ -4,8 +4,7 @@ import hashlib
 import threading
 import timeit
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -25,7 +24,6 @@ from .merging import merge
 from .network import Network, NetworkConfig
 
 _MAX_TAKES_AT_ONCE = 4
-_WORKING_BYTES_PER_VALUE = 72  # of the residual stream, in half precision
 
 
 class Codec(Protocol):
@@ -123,22 +121,16 @@ class SongModel(ABC):
         """Starts on the networks that are loaded, unless that is done or is not worth it."""
         return []
 
-    @contextmanager
-    def sampling(self, frames: int) -> Iterator[None]:
+    def sampling(self, frames: int) -> AbstractContextManager[None]:
         """Around the network's work on a canvas, so that other parts can make room for it."""
-        yield
-
-    def _working_bytes(self, frames: int) -> int:
-        """For one take's guided step."""
-        return 2 * frames * self.config.width * _WORKING_BYTES_PER_VALUE
+        return nullcontext()
 
     def takes_at_once(self, frames: int) -> int:
         """A processor is as busy with one."""
         if "batching" in switches.off:
             return 1
-        return max(
-            1, min(_MAX_TAKES_AT_ONCE, free_card_bytes(self.device) // (2 * self._working_bytes(frames)))
-        )
+        room_for = free_card_bytes(self.device) // (2 * self.config.working_bytes(frames, self.dtype))
+        return max(1, min(_MAX_TAKES_AT_ONCE, room_for))
 
     def pass_s(self, frames: int, long: bool = False) -> float:
         """Roughly how long one pass takes here, scaled from the time of one layer on a short input."""

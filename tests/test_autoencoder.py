@@ -53,11 +53,25 @@ def test_any_pieces_and_tiles_equal_the_whole(half, monkeypatch):
     for frames in (1, 2, *draw.sample(range(3, 40), 4)):
         monkeypatch.setattr(oobleck, "PIECE_FRAMES", draw.randint(3, 20))
         monkeypatch.setattr(oobleck, "OUTER_FRAMES", draw.randint(2, 12))
-        monkeypatch.setattr(oobleck, "CPU_TILE_SIZE", draw.choice([1 << 10, 1 << 14, 1 << 20]))
+        monkeypatch.setitem(oobleck.TILE_SIZES, "cpu", draw.choice([1 << 10, 1 << 14, 1 << 20]))
         x = source(half, frames)
         found, expected = Oobleck(half, plain.state_dict(), CPU, torch.float32)(x), whole(plain, half, x)
         assert found.shape == expected.shape
         assert (found - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+@pytest.mark.parametrize("half", HALVES)
+def test_tiles_for_mps_keep_within_its_longest_convolution(half, monkeypatch):
+    convolve, rows, meta = torch.conv2d, [], torch.device("meta")
+    monkeypatch.setattr(
+        nn.functional, "conv2d", lambda x, *rest: rows.append(x.shape[-1]) or convolve(x, *rest)
+    )
+    monkeypatch.setitem(oobleck.TILE_SIZES, "meta", oobleck.TILE_SIZES["mps"])
+    with meta:
+        tensors = Plain().state_dict()
+    with pytest.raises(NotImplementedError, match="no data"):  # all is computed, and there is nothing to copy
+        Oobleck(half, tensors, meta, torch.float32)(source(half, 40))
+    assert 30000 < max(rows) <= 65536
 
 
 @pytest.mark.parametrize(("half", "reach_frames"), [("decoder", 10), ("encoder", 8)])
@@ -137,24 +151,3 @@ def test_a_native_path_that_fails_later_gives_way(path, monkeypatch, caplog):
     monkeypatch.setattr(Oobleck, "__call__", refuse)
     assert decoding_error(codec, Plain(WIDTH)) < 1e-5
     assert "no kernel" in caplog.text and not codec.is_native("decoder")
-
-
-def test_it_moves_off_a_card_when_asked_or_when_memory_runs_out(path, monkeypatch, caplog):
-    # An indexed CPU stands for the card: torch computes on it, and it is not the autoencoder's CPU.
-    card, run = torch.device("cpu", 0), Oobleck.__call__
-    codec, latents = Autoencoder(path, card), source("decoder", 5).T
-    expected = codec.decode(latents)
-    for device in (CPU, card):
-        codec.to(device)
-        assert not codec._natives
-        assert torch.equal(codec.decode(latents), expected) and codec.device == device
-
-    def full_card(native, x):
-        if native._device == card:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return run(native, x)
-
-    monkeypatch.setattr(Oobleck, "__call__", full_card)
-    assert torch.equal(codec.decode(latents), expected)
-    assert codec.device == CPU and codec.is_native("decoder")
-    assert len(caplog.records) == 1 and "out of memory" in caplog.text

@@ -1,8 +1,12 @@
 """Each fast path gives what the plain one does, checks that itself, and can be switched off."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +31,41 @@ def all_on(monkeypatch):
 
 
 @torch.inference_mode()
-def velocity(network, batch, frames):
+def velocity(network, batch, frames, dtype=torch.float32):
     x = standin.normal("x", batch, frames, 64)
     clock = torch.zeros(batch)
     given = Conditions(torch.ones(batch, frames).long(), x, standin.normal("s", batch, 512), clock, clock)
-    return network(x, clock[:1], network.prepare(given))
+    return network(x, clock[:1], network.prepare(given, dtype))
+
+
+def compile_beside_jobs(path):
+    network = load_released(path, CPU, torch.float32)
+    shapes, errors = [(2, 40), (1, 333), (4, 64), (2, 128)], []
+    expected = [velocity(network, *shape) for shape in shapes]
+
+    def job():
+        errors.append(relative_error(velocity(network, *shapes[0]), expected[0]))
+
+    def while_tracing(patcher, patch=torch.fx._symbolic_trace._patch_wrapped_functions):
+        """Here torch has just replaced every module's __call__, which is the worst moment for a job."""
+        patch(patcher)
+        if threading.current_thread() is not threading.main_thread():
+            jobs.append(pool.submit(job))
+            wait(jobs)
+
+    torch.fx._symbolic_trace._patch_wrapped_functions = while_tracing
+    with ThreadPoolExecutor(1) as pool:
+        jobs = []
+        compiling.speed_up_in_background(network, torch.float32, 2048).join()
+    assert [each.exception() for each in jobs] == [None] * len(jobs) and max(errors) < 1e-5
+    with torch.profiler.profile() as profile:
+        assert all(
+            relative_error(velocity(network, *s), e) < 1e-5 for s, e in zip(shapes, expected, strict=True)
+        )
+    assert "aten::roll" not in {event.name for event in profile.events()}  # only a plain layer calls it
+    compiled_count = torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    assert relative_error(velocity(network, *shapes[0], torch.bfloat16), expected[0]) < 0.05
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == compiled_count
 
 
 def test_layers_compile_while_the_network_runs_and_serve_every_length(tiny_folder):
@@ -41,18 +75,12 @@ def test_layers_compile_while_the_network_runs_and_serve_every_length(tiny_folde
 import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
 from test_fast_paths import *
 switches.off.add("packing")
-network = load_released({str(tiny_folder / "cfm_model.pt")!r}, CPU, torch.float32)
-shapes = [(2, 40), (1, 333), (4, 64), (2, 128)]
-expected = [velocity(network, *shape) for shape in shapes]
-thread = compiling.speed_up_in_background(network, torch.float32, 2048)
-while thread.is_alive():
-    assert relative_error(velocity(network, *shapes[0]), expected[0]) < 1e-5
-    thread.join(0.2)
-assert network.run_block is not Block.__call__
-torch.compiler.set_stance("fail_on_recompile")
-assert all(relative_error(velocity(network, *shape), plain) < 1e-5 for shape, plain in zip(shapes, expected))
+compile_beside_jobs({str(tiny_folder / "cfm_model.pt")!r})
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    # A cached graph is not traced again.
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}
+    )
 
 
 @pytest.mark.parametrize("fault", ["no compiler", "wrong result", "switched off"])
@@ -63,12 +91,49 @@ def test_the_network_stays_plain_if_compiling_fails_its_check(tiny_folder, monke
         return Block.forward(*arguments) * (1.1 if fault == "wrong result" else 1)
 
     monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
-    monkeypatch.setattr(torch.compiler, "set_stance", lambda _: None)
     switches.off |= {"packing", "compiling"} if fault == "switched off" else {"packing"}
     network = load_released(tiny_folder / "cfm_model.pt", CPU, torch.float32)
     compiling.speed_up_in_background(network, torch.float32, 2048).join()
-    assert network.run_block is Block.__call__
+    assert not isinstance(network.run_block, compiling.CompiledLayer)
     assert ("runs uncompiled" in caplog.text) == (fault != "switched off")
+
+
+def test_a_compiled_layer_that_fails_later_gives_way(tiny_folder, monkeypatch, caplog):
+    def refuse(*_):
+        raise RuntimeError("too many resources requested for launch")
+
+    network = load_released(tiny_folder / "cfm_model.pt", CPU, torch.float32)
+    expected = velocity(network, 2, 8)
+    monkeypatch.setattr(torch._dynamo, "run", lambda _: refuse)
+    network.run_block = compiling.CompiledLayer()
+    assert torch.equal(velocity(network, 2, 8), expected)
+    assert caplog.text.count("runs uncompiled: too many") == 1
+
+
+def test_compiling_does_not_keep_a_network_that_was_dropped(tiny_folder, monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda layer, **_: layer)
+    switches.off.add("packing")
+    network = load_released(tiny_folder / "cfm_model.pt", CPU, torch.float32)
+    with compiling.background_work:  # which holds the thread up
+        thread, network = compiling.speed_up_in_background(network, torch.float32, 2048), weakref.ref(network)
+        assert network() is None
+    thread.join()
+
+
+def test_attention_on_mps_holds_few_scores_at_once(monkeypatch):
+    fused, sizes = F.scaled_dot_product_attention, []
+
+    def measured(q, k, v):
+        sizes.append(q.shape[:3].numel() * k.shape[2])
+        return fused(q, k, v)
+
+    monkeypatch.setattr(F, "scaled_dot_product_attention", measured)
+    attend = attention.pick_attention(torch.device("mps"), torch.float16)
+    attend(*torch.empty(3, 2, 32, 6144, 64, device="meta"))
+    assert 4 * max(sizes) < 2**32
+    monkeypatch.setattr(attention, "_MOST_SCORES", 2 * 2 * 20 * 20)
+    q, k, v = standin.normal("qkv", 3, 2, 20, 5, 16).transpose(2, 3)
+    assert relative_error(attend(q, k, v), fused(q, k, v)) < 1e-5
 
 
 def test_attention_by_matrix_products(monkeypatch, caplog):

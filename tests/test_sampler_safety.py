@@ -2,14 +2,13 @@
 
 import os
 import sys
-from unittest.mock import Mock
 
 import pytest
 import standin
 import torch
 from helpers import relative_error
 
-from punchin.model.autoencoder import Autoencoder, in_chunks
+from punchin.model.autoencoder import in_chunks
 from punchin.model.checkpoint import load_released
 from punchin.model.errors import ModelError
 from punchin.model.network import Conditions
@@ -29,14 +28,13 @@ def network(dtype, scales):
     return load_released("network.pt", CPU, dtype)
 
 
-def sample(net, dtype):
+def sample(net, dtype, takes=1):
     style = standin.normal("style", 1, 512) / 512**0.5
-    zeros = torch.zeros(1, FRAMES, 64)
-    given = Conditions(torch.arange(FRAMES)[None], zeros, style, torch.zeros(1), torch.ones(1))
-    sampler, noise = Sampler(net, dtype, 4.0, -style), standin.normal("noise", 1, FRAMES, 64)
-    return sampler.sample(
-        given, torch.zeros(FRAMES, dtype=torch.bool), noise, time_grid(4), lambda: None
-    ), sampler
+    tokens, zeros = torch.arange(takes * FRAMES).view(takes, -1), torch.zeros(takes, FRAMES, 64)
+    given = Conditions(tokens, zeros, style.expand(takes, -1), torch.zeros(takes), torch.ones(takes))
+    sampler, noise = Sampler(net, dtype, 4.0, -style), standin.normal("noise", takes, FRAMES, 64)
+    known = torch.zeros(FRAMES, dtype=torch.bool)
+    return sampler.sample(given, known, noise, time_grid(4), lambda: None), sampler
 
 
 @pytest.mark.parametrize(("dtype", "limit"), [(torch.float16, 0.01), (torch.bfloat16, 0.08)])
@@ -65,16 +63,26 @@ def test_nan_weights_are_an_error():
 @pytest.mark.parametrize(
     "said", ["CUDA out of memory", "Invalid buffer size: 9 GB", "CUBLAS_STATUS_ALLOC_FAILED"]
 )
-def test_lack_of_memory_unbatches_guidance(said):
+def test_lack_of_memory_unbatches_guidance_and_takes(said):
     def room_for_one(_, inputs):
         if len(inputs[0]) > 1:
             raise RuntimeError(said)
 
     net = network(torch.float32, {})
-    expected, _ = sample(net, torch.float32)
+    expected, _ = sample(net, torch.float32, 2)
     net.blocks[1].register_forward_pre_hook(room_for_one)
-    found, sampler = sample(net, torch.float32)
+    found, sampler = sample(net, torch.float32, 2)
     assert "one after the other" in sampler.notes[0]
+    assert relative_error(found, expected) < 1e-5
+
+
+def test_takes_are_sampled_apart_if_a_large_batch_goes_wrong():
+    net = network(torch.float32, {})
+    expected, sampler = sample(net, torch.float32, 2)
+    assert not sampler.notes
+    net.blocks[1].register_forward_hook(lambda _, inputs, x: x.roll(1, 1) if len(x) > 2 else x)
+    found, sampler = sample(net, torch.float32, 2)
+    assert "failed its check" in sampler.notes[0]
     assert relative_error(found, expected) < 1e-5
 
 
@@ -89,21 +97,6 @@ def test_chunks_are_always_128_frames_and_equal_the_whole(frames):
     chunked = in_chunks(run, source, 2, 4)
     assert sizes == {256}
     assert relative_error(chunked, run(source)) < 1e-5
-
-
-def test_the_autoencoder_finishes_on_the_cpu_when_memory_runs_out(tiny_folder):
-    codec, latents = Autoencoder(tiny_folder / "vae_model.pt", CPU), standin.normal("latents", 300, 64)
-    expected = codec.decode(latents)
-    codec.device = torch.device("meta")
-    codec._module = Mock(**{"decode_export.side_effect": torch.OutOfMemoryError("CUDA out of memory")})
-    assert torch.equal(codec.decode(latents), expected)
-
-
-def test_the_autoencoder_leaves_a_device_that_cannot_run_it(tiny_folder):
-    codec = Autoencoder(tiny_folder / "vae_model.pt", torch.device("meta"))
-    latents = standin.normal("latents", 300, 64)
-    assert codec.device == CPU
-    assert relative_error(codec.encode(codec.decode(latents))[0], latents) < 1e-3
 
 
 @pytest.mark.skipif(
