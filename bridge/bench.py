@@ -39,19 +39,23 @@ class Result(Struct):
 @contextmanager
 def _peak_bytes(device: torch.device) -> Iterator[Callable[[], int]]:
     if device.type == "cuda":
+        torch.cuda.empty_cache()  # or each job would be charged with the largest before it
         torch.cuda.reset_peak_memory_stats()
         yield torch.cuda.max_memory_reserved
         return
     process, done, peak = psutil.Process(), threading.Event(), 0
 
+    def used_bytes() -> int:
+        return torch.mps.driver_allocated_memory() if device.type == "mps" else process.memory_info().rss
+
     def watch() -> None:
         nonlocal peak
         while not done.wait(0.02):
-            peak = max(peak, process.memory_info().rss)
+            peak = max(peak, used_bytes())
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield lambda: max(peak, process.memory_info().rss)
+        yield lambda: max(peak, used_bytes())
     finally:
         done.set()
 
@@ -86,7 +90,18 @@ class Bench:
         first, end = np.array([span.start, span.end]) / _RATE_HZ * self.model.spec.frames_per_s
         return arrays.latents[(first <= arrays.frames) & (arrays.frames + 1 <= end)]
 
+    def _one_step(self, request: Request) -> Job:
+        return self._run(replace(request, settings=replace(request.settings, steps=2)), math.inf)[0]
+
+    def _warm_up(self, request: Request) -> None:
+        """As a daemon would be, once the work's network is loaded."""
+        for thread in self._pipeline.speed_up():
+            thread.join()
+        if self.model.device.type != "cpu":  # a card sets up kernels, and records its graph, on first use
+            self._one_step(request)
+
     def _each_quality(self, work: str, request: Request) -> Iterator[Result]:
+        self._warm_up(request)
         standard = None
         for quality in get_args(Quality):
             with _peak_bytes(self.model.device) as peak_bytes:
@@ -114,11 +129,9 @@ class Bench:
             settings=replace(self._settings, conform=False),
             project=str(self._folder),
         )
-        # One step warms everything up, and gives a song to edit however slow the machine is.
-        song, _ = self._run(replace(render, settings=replace(render.settings, steps=2)), math.inf)
-        for thread in self._pipeline.speed_up():
-            thread.join()
+        song = self._one_step(render)  # something to edit, however slow the machine is
         yield from self._each_quality(f"render {seconds:g} s", render)
         edit = min(_EDIT_S * _RATE_HZ, samples // 3)
         inpaint = replace(render, spans=[Span(edit, 2 * edit)], context=[song.pieces[0].region])
+        self.model.network()  # a long render ran on another
         yield from self._each_quality(f"inpaint {edit / _RATE_HZ:.3g} s", inpaint)

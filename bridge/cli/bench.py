@@ -53,12 +53,12 @@ def add_commands(commands: Commands) -> None:
     add = parser.add_argument
     add_model_option(parser)
     add_hardware_options(parser)
-    add("--seconds", type=number_between(6, MAX_FILL_S), default=95, help="of the song")
+    add("--seconds", type=number_between(6, MAX_FILL_S), default=95, help="of the song (default 95)")
     add("--off", choices=get_args(FastPath), action="append", default=[], help="a fast path to do without")
     add(
         "--patience",
-        type=number_between(0, 1e9),
+        type=number_between(0, 86400),
         default=60,
         metavar="SECONDS",
-        help="a longer job is scaled",
+        help="a job that would take longer is stopped, and scaled from its first step",
     )
