@@ -42,6 +42,13 @@ step = _Run.step
 _Run.step = lambda run, number: os.kill(os.getpid(), signal.SIGKILL) if number == 5 else step(run, number)
 main(sys.argv[1:])
 """
+# A thread of the process group that is left at exit aborts the process, but only now and then.
+LAUNCHED = """
+import atexit, pathlib, runpy
+threads = lambda: "".join(path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+atexit.register(lambda: "pt_gloo" in threads() and print("The group's threads are left."))
+runpy.run_module("punchin.bridge.cli", run_name="__main__")
+"""
 
 
 def write(path, number=0, seconds=6, lyrics=None, rate_hz=22050):
@@ -279,7 +286,7 @@ def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, dat
     torch.testing.assert_close(weights(tmp_path / "killed"), whole, rtol=0, atol=0)
 
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    launch += ["--nproc-per-node", "2", "-m", "punchin.bridge.cli", *words, "two"]
+    launch += ["--nproc-per-node", "2", "--no-python", sys.executable, "-c", LAUNCHED, *words, "two"]
     done = subprocess.run(
         launch, capture_output=True, text=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     )

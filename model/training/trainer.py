@@ -1,5 +1,6 @@
 """The training loop of every stage. It runs in one process or several, and resumes from its folder."""
 
+import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -43,6 +44,10 @@ Origin = Mapping[str, str]
 def join_processes(device: str) -> PartialState:
     """Those that a launcher started, or this one alone. From then on, "cuda" is this process's own card."""
     on_cards = device in ("auto", "cuda") and torch.cuda.is_available()
+    if torch.distributed.is_available():
+        # An optimiser would import it later, and its default arguments would keep the group for good.
+        # The group's threads would then outlive Python, and now and then abort a run that has finished.
+        importlib.import_module("torch.distributed.nn")
     return PartialState(cpu=not on_cards, timeout=_LONGEST_WAIT)
 
 
