@@ -42,7 +42,7 @@ def add_model_option(parser: argparse.ArgumentParser) -> None:
 
 def add_hardware_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=get_args(Device))
-    parser.add_argument("--precision", choices=get_args(Precision), help="auto is fp16 on a GPU, else fp32")
+    parser.add_argument("--precision", choices=get_args(Precision), help="auto is the fastest that suits the device")
 
 
 def time_range(text: str) -> tuple[float, float]:
