@@ -1,6 +1,5 @@
 """config.toml: the user's defaults."""
 
-import tomllib
 from typing import Annotated
 
 import msgspec
@@ -9,8 +8,8 @@ from msgspec import Meta
 from ..model.catalog import DEFAULT_MODEL
 from ..model.switches import FastPath
 from ..sessions.request import Device, Message, Precision
+from ..sessions.toml_files import read_toml
 from .home import Home
-from .protocol import BridgeError
 
 
 class Config(Message, frozen=True):
@@ -25,12 +24,4 @@ class Config(Message, frozen=True):
 
 
 def read_config(home: Home) -> Config:
-    if not home.config_file.exists():
-        return Config()
-    try:
-        return msgspec.convert(tomllib.loads(home.config_file.read_text(encoding="utf-8-sig")), Config)
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise BridgeError(
-            f"Cannot read {home.config_file}: {error}. It must be UTF-8 TOML with straight quotes, "
-            f"and may set {', '.join(Config.__struct_fields__)}."
-        ) from error
+    return read_toml(home.config_file, Config) if home.config_file.exists() else Config()

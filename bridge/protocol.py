@@ -20,6 +20,7 @@ from ..sessions.request import (
 from ..sessions.take import TakeInfo
 
 VERSION = 1
+NOT_TEXT = "A file name or style is not valid Unicode text. Rename or retype it."
 MAX_MESSAGE_BYTES = 4_000_000
 
 Id = Annotated[str, Meta(max_length=200)]
@@ -286,6 +287,6 @@ def validated(request: Request) -> Request:
     try:
         data = msgspec.json.encode(Submit(request))
     except UnicodeEncodeError as error:
-        raise BridgeError("A file name or style is not valid Unicode text. Rename or retype it.") from error
+        raise BridgeError(NOT_TEXT) from error
     decode_command(data)
     return request

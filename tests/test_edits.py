@@ -216,6 +216,14 @@ def test_limits_are_refused_at_once(punchin, option):
     assert "must be from" in punchin("render --out a.wav", option, code=2).err
 
 
+@pytest.mark.parametrize("command", ["inpaint --range 1-2", "conform --bpm 90", "render --seconds 1 --style"])
+@pytest.mark.parametrize("name", ["caf\udce9.wav", "gone\udce9.wav"], ids=["there", "gone"])
+def test_a_file_name_in_a_legacy_encoding_gets_a_message(punchin, command, name):
+    write_song(Path("in.wav"), 4).rename("caf\udce9.wav")
+    error = json.loads(punchin(command, name, "--out a.wav --json", code=1).out)["error"]
+    assert ("Rename" if name.startswith("caf") else "gone?.wav") in error
+
+
 def test_unheard_words_are_pointed_out(punchin):
     Path("a.lrc").write_text("[00:02.50]This line is much too long for its place\n[00:09.00]Too late")
     said = punchin("render --seconds 3 --lyrics a.lrc --out a.wav", SKETCH, ["--style", "sad rock"]).err

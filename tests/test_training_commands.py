@@ -299,9 +299,10 @@ def test_a_killed_run_and_two_processes_end_as_one_whole_run(punchin, small, dat
     assert relative_error(two - first, one - first) < 0.01
 
 
-def test_a_changed_run_is_not_resumed_and_says_what_changed(punchin, small, data, monkeypatch):
+def test_a_run_is_neither_doubled_nor_resumed_with_a_change(punchin, small, data, monkeypatch):
     def interrupt(run, number):
         if number:
+            assert "Another run" in punchin("train finetune", data, *options, "--lora mine", code=1).err
             raise KeyboardInterrupt
         return step(run, number)
 

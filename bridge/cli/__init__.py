@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ...model.errors import ModelError
 from ...sessions.errors import SessionError
-from ..protocol import BridgeError
+from ..protocol import NOT_TEXT, BridgeError
 from . import (
     adapters,
     arrange,
@@ -32,6 +32,14 @@ from . import (
     train,
 )
 from .output import print_json, say
+
+
+def _fail(message: str, args: argparse.Namespace) -> int:
+    shown = message.encode(errors="replace").decode()  # it may quote a file name that is not text
+    say(f"punchin: {shown}")
+    if args.json:
+        print_json({"error": shown})
+    return 1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -68,11 +76,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     try:
         return parser.parse_args(arguments, args).run(args) or 0
+    except UnicodeEncodeError:
+        return _fail(NOT_TEXT, args)
     except (BridgeError, ModelError, SessionError, OSError) as error:
-        say(f"punchin: {error}")
-        if args.json:
-            print_json({"error": str(error)})
-        return 1
+        return _fail(str(error), args)
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return 130

@@ -2,17 +2,17 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...model.catalog import CORE_PARTS, USUAL_PARTS, ModelFiles
+from ...model.catalog import CORE_PARTS, USUAL_PARTS
 from ...model.errors import ModelError
 from ...model.training.selection import BEST_SHARE, FLOOR_SONGS
 from ...sessions.errors import SessionError
 from ..config import read_config
 from ..folders import holds_files
 from ..home import Home
+from .downloads import downloaded_model
 from .lyrics import add_lyric_options
 from .options import Commands, add_command, add_hardware_options, add_model_option, number_between
 from .output import print_json, print_table, say
@@ -21,16 +21,6 @@ if TYPE_CHECKING:
     from ...model.training.dataset import Report
 
 _MOST_NAMED = 10
-
-
-def downloaded_model(name: str, parts: Sequence[str], home: Home) -> ModelFiles:
-    from ...model.download import download
-    from ..admission import model_files
-
-    files = model_files(name, read_config(home), home)
-    if missing := files.missing(parts):
-        download(missing, files.downloads, say)
-    return files
 
 
 def _print_report(report: "Report") -> None:

@@ -42,7 +42,9 @@ def add_model_option(parser: argparse.ArgumentParser) -> None:
 
 def add_hardware_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=get_args(Device))
-    parser.add_argument("--precision", choices=get_args(Precision), help="auto is the fastest that suits the device")
+    parser.add_argument(
+        "--precision", choices=get_args(Precision), help="auto is the fastest that suits the device"
+    )
 
 
 def time_range(text: str) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from ...sessions.saved_styles import SavedStyles, StoredStyle
 from ..config import read_config
 from ..home import Home
 from ..protocol import validated
+from .downloads import downloaded_model
 from .options import Commands, add_command, add_model_option
 from .output import print_json, print_table, say
 
@@ -77,7 +78,6 @@ def _from_take(name: str, id_or_file: str, home: Home) -> StoredStyle:
 
 def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -> StoredStyle:
     from ...sessions.style_text import parse_style
-    from ..admission import model_files
 
     styles, config = [parse_style(text, _RATE_HZ) for text in typed], read_config(home)
     if not any(style.strength for style in styles):
@@ -85,11 +85,9 @@ def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -
     # As a request, so that it is held to a request's limits.
     request = validated(Request([Span(0, _RATE_HZ)], _RATE_HZ, styles=styles))
     model_name = model_name or config.model
-    files = model_files(model_name, config, home)
 
     import torch
 
-    from ...model.download import download
     from ...model.loading import load_model
     from ...sessions.cache import ArrayCache
     from ..pipeline.conditions import StyleReader
@@ -98,8 +96,7 @@ def _from_mix(name: str, typed: list[str], model_name: str | None, home: Home) -
 
     with TemporaryDirectory() as scratch, closing(Effects(home)) as effects:
         request = effects.play_midi(request, Path(scratch), lambda: None)
-        if missing := files.missing(USUAL_PARTS if needs_encoder(request) else CORE_PARTS):
-            download(missing, files.downloads, say)
+        files = downloaded_model(model_name, USUAL_PARTS if needs_encoder(request) else CORE_PARTS, home)
         model = load_model(files, torch.device("cpu"), torch.float32)
         reader = StyleReader(model, ArrayCache(home.cache, config.cache_mb * 1_000_000), _RATE_HZ)
         vector, gates = fuse_styles(request.styles, [], reader, model, home.styles)

@@ -13,7 +13,7 @@ from ...model.training.stages import Stage, stage_for
 from ...sessions.request import Device
 from ..config import read_config
 from ..home import Home
-from .dataset import downloaded_model
+from .downloads import downloaded_model
 from .options import Commands, add_command, add_model_option, number_between
 from .output import print_json, say
 

@@ -1,10 +1,12 @@
 """Run one stage of training, from a dataset to a model folder or an adapter."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+import filelock
 import torch
 
 from ...model.adapters import weights_id
@@ -161,9 +163,24 @@ def _train(
     return {"steps": steps, "loss": fmean(last) if last else None, "logs": str(folder / "logs")}
 
 
+def _claim(folder: Path, home: Home) -> AbstractContextManager[object]:
+    home.make_private()
+    try:
+        return filelock.FileLock(home.run / f"train-{_digest(folder.resolve())}.lock").acquire(timeout=0)
+    except filelock.Timeout as error:
+        raise ModelError("Another run is training the same result. Wait for it, or name another.") from error
+
+
 def run_stage(order: Order, device: torch.device, dtype: torch.dtype, home: Home) -> Summary | None:
     """Returns a summary in the first process, and None in any others."""
     is_first, folder = join_processes(device.type).is_main_process, _run_folder(order, home)
+    with _claim(folder, home) if is_first else nullcontext():
+        return _run(order, device, dtype, home, folder, is_first)
+
+
+def _run(
+    order: Order, device: torch.device, dtype: torch.dtype, home: Home, folder: Path, is_first: bool
+) -> Summary | None:
     model, adapter = load_model(order.files, device, dtype), order.result
     rows = open_rows(order.dataset, model, only_best=order.name == "finetune")
     if isinstance(adapter, Adapter) and adapter.adds_beat_clock:

@@ -1,6 +1,5 @@
 """The songs that a dataset is made from, and the rules that each must pass."""
 
-import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from ...sessions.errors import SessionError
 from ...sessions.lyrics import read_sheet
 from ...sessions.mixdown import mixdown, resample
 from ...sessions.request import Message
+from ...sessions.toml_files import read_toml
 from ..display import say
 from ..folders import AUDIO_SUFFIXES, files_under
 from ..pipeline.conditions import StyleReader
@@ -93,16 +93,6 @@ def _audio(path: Path, model: SongModel) -> np.ndarray:
     return resample(scaled, info.rate_hz, spec.rate_hz, frames * spec.hop_samples)
 
 
-def _facts(path: Path | None) -> Facts:
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}, Facts)
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise SessionError(
-            f"Cannot read {path}: {error}. It must be UTF-8 TOML with straight quotes, "
-            f"and may set {', '.join(Facts.__struct_fields__)}."
-        ) from error
-
-
 def _lines(paths: list[Path], frames: int, how: Reading) -> tuple[list[PlacedLine], Kind]:
     spec, sheets = how.model.spec, (read_sheet(path, how.encoding) for path in paths)
     if (sheet := next((each for each in sheets if each.line_count), None)) is None:
@@ -160,7 +150,8 @@ def _row(path: Path, lines: list[PlacedLine], facts: Facts, how: Reading) -> Row
 
 
 def _from_audio(path: Path, beside: dict[str, Path | None], how: Reading) -> Song:
-    audio, facts = _audio(path, how.model), _facts(beside[".toml"])
+    audio = _audio(path, how.model)
+    facts = read_toml(beside[".toml"], Facts) if beside[".toml"] else Facts()
     facts = msgspec.structs.replace(facts, style=facts.style or how.style)
     lyrics = list(filter(None, map(beside.get, _LYRICS)))
     lines, kind = _lines(lyrics, len(audio) // how.model.spec.hop_samples, how)
