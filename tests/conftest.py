@@ -7,6 +7,7 @@ import pytest
 import standin
 import torch
 from helpers import serving
+from hypothesis.internal.conjecture import providers
 
 from punchin.bridge import Client
 from punchin.bridge.cli import main
@@ -16,8 +17,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each has one core, and so do the daem
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# Every run draws the same examples, unless it is given --hypothesis-profile random.
+untimed = [hypothesis.HealthCheck.too_slow, hypothesis.HealthCheck.function_scoped_fixture]
+for name in ("random", "seeded"):
+    hypothesis.settings.register_profile(
+        name, derandomize=name == "seeded", deadline=None, database=None, suppress_health_check=untimed
+    )
 hypothesis.settings.load_profile("seeded")
+# Or it would also draw constants from whichever of our modules the earlier tests happened to import.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_collection_modifyitems(items):

@@ -8,7 +8,7 @@ import live_double
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from live_double import Clip, Live
 from pythonosc.osc_message import OscMessage
@@ -104,7 +104,7 @@ def test_warp_markers_and_the_clip_loop_are_heard(live, ramp):
     assert found == pytest.approx([0, 0.5, 1.5, 4, 6.125, 1.75, 4, 0], abs=1e-3)
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.floats(0.3, 3), st.floats(0.3, 2)), min_size=2, max_size=6),
     st.floats(60, 200),

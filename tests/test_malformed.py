@@ -71,6 +71,8 @@ def as_json(place, name, value):
 
 def as_osc(token, place, name, value):
     kind, ((_, *pairs),) = to_parts(TEMPLATES[place % len(TEMPLATES)])
+    if isinstance(value, str) and "\0" in value:  # python-osc cannot write it as a string
+        value = value.encode()
     if not isinstance(value, bytes) and name != "seconds":
         pairs.insert(place // 6 % len(pairs), value) if place % 7 == 0 else pairs.extend([name, value])
     data = build_msg(f"/punchin/{kind}", [token, "junk", *pairs]).dgram

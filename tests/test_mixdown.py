@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from punchin.sessions import playback
@@ -57,7 +57,7 @@ any_region = st.builds(
 )
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=150)
 @given(st.lists(any_region, max_size=6), small, small)
 def test_any_layering_matches_playing_it_sample_by_sample(regions, start, samples):
     file = np.arange(1.0, 41)
