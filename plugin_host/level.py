@@ -62,10 +62,11 @@ def true_peaks(audio: np.ndarray, rate_hz: int) -> np.ndarray:
 def loudness_lufs(audio: np.ndarray, rate_hz: int) -> float:
     """Integrated, as ITU-R BS.1770 has it. Audio shorter than the meter's block is looped."""
     meter = pyloudnorm.Meter(rate_hz)
-    missing = max(0, round(meter.block_size * rate_hz) + 1 - len(audio))
-    return float(
-        meter.integrated_loudness(np.pad(audio, ((0, missing), (0, 0)), "wrap") if missing else audio)
-    )
+    block, step = round(meter.block_size * rate_hz) + 1, meter.block_size / 4 * rate_hz
+    if len(audio) < block:
+        audio = np.pad(audio, ((0, block - len(audio)), (0, 0)), "wrap")
+    # The meter would fill up a last, incomplete block with silence.
+    return float(meter.integrated_loudness(audio[: len(audio) - int((len(audio) - block) % step)]))
 
 
 def limit(audio: np.ndarray, peaks: np.ndarray, ceiling: float, rate_hz: int) -> np.ndarray:

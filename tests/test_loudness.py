@@ -24,7 +24,7 @@ def true_peak_db(audio):
     return 20 * np.log10(np.abs(signal.resample_poly(audio, 8, 1)).max())
 
 
-@pytest.mark.parametrize(("rate_hz", "seconds"), [(48000, 2), (44100, 0.4), (96000, 0.1)])
+@pytest.mark.parametrize(("rate_hz", "seconds"), [(48000, 2), (44100, 0.4), (44100, 0.46), (96000, 0.1)])
 def test_a_1_khz_tone_in_stereo_reads_its_peak_level_and_in_mono_3_db_less(rate_hz, seconds):
     assert loudness_lufs(tone(1000, -23, seconds, rate_hz), rate_hz) == pytest.approx(-23, abs=0.1)
     assert loudness_lufs(tone(1000, -23, seconds, rate_hz, 1), rate_hz) == pytest.approx(-26, abs=0.1)
