@@ -1,101 +1,134 @@
 """How close conformed music comes to the grid, judged without the tracker that conformed it.
 
-python benchmarks/conform.py            # synthetic music of known beat times
-python benchmarks/conform.py SONG BPM   # a song of steady tempo, judged by librosa
+python benchmarks/conform.py                              # synthetic grooves
+python benchmarks/conform.py --midi FONT.sf2 FILE.mid...  # played by fluidsynth
+python benchmarks/conform.py --song FILE BPM              # a recording of steady tempo: excerpts, or --whole
 """
 
-import sys
-import time
-from pathlib import Path
+import argparse
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 import numpy as np
-import soundfile
-from scipy import signal
+import soxr
+from scipy import interpolate
+from steady_music import Piece, from_midi, librosa_beats_s, recorded, synthetic
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import grooves
-from grid_judge import cents_apart, errors_ms, marked, marks_s
+# isort: split
+from grid_judge import cents_apart, errors_ms, marked, marks_s, taped
 
 from punchin.plugin_host.beats import find_beats
-from punchin.plugin_host.conform import file_map, sure
-from punchin.plugin_host.keys import find_key
+from punchin.plugin_host.conform import Unfit, file_map, first_sound_s, sure
 
 SECONDS = 60
 RATE_HZ = 22050
-GRID_BPMS = {"rock": 128, "house": 124, "hiphop": 90, "ballad": 72, "waltz": 150, "shuffle": 104}
-EXCERPT_STARTS_S = (10, 35, 70, 105)
-FAULTS = {"8% slow": (0.92, 0), "8% fast": (1.08, 0), "2% drift": (1, 0.02)}
+FIXED_STARTS_S = (10, 35, 70, 105)
+Speed = Callable[[np.ndarray], np.ndarray]
 
 
 def conformed(audio: np.ndarray, rate_hz: int, bpm: float) -> np.ndarray:
-    seconds, grid_s = len(audio) / rate_hz, [0, 60 / bpm]
-    time_map = file_map(audio, rate_hz, sure(find_beats(audio, rate_hz, grid_s), seconds), grid_s)
+    seconds, sound_s, grid_s = len(audio) / rate_hz, first_sound_s(audio, rate_hz), [0, 60 / bpm]
+    time_map = file_map(sure(find_beats(audio, rate_hz, grid_s, sound_s), seconds), grid_s, sound_s, seconds)
     return time_map.apply(audio, rate_hz, round(float(time_map.target_s(seconds)) * rate_hz))
 
 
-def summary(times_s: np.ndarray, bpm: float) -> str:
-    errors = errors_ms(times_s, np.arange(2000) * 60 / bpm)
+def errors_from(times_s: np.ndarray, bpm: float) -> np.ndarray:
+    return errors_ms(times_s, np.arange(-1, times_s[-1] * bpm / 60 + 1) * 60 / bpm)
+
+
+def summary(errors: np.ndarray) -> str:
     return (
-        f"{len(errors):3} beats, median {np.median(errors):4.1f} ms, "
-        f"95% {np.quantile(errors, 0.95):5.1f}, worst {errors.max():5.1f}"
+        f"median {np.median(errors):5.1f} ms, 95% {np.quantile(errors, 0.95):5.1f}, worst {errors.max():5.1f}"
     )
 
 
-def synthetic() -> None:
-    for seed, (groove, bpm) in enumerate(GRID_BPMS.items(), start=100):
-        for fault, (speed, drift) in FAULTS.items():
-            beats_s = grooves.beat_times(bpm * speed, SECONDS, 0.23, drift)
-            audio = marked(grooves.play(groove, beats_s, SECONDS, RATE_HZ, seed=seed), beats_s, RATE_HZ)
-            result = conformed(audio, RATE_HZ, bpm)
-            cents = cents_apart(audio, result, RATE_HZ)
-            print(f"{groove:8} {fault:9} {summary(marks_s(result, RATE_HZ), bpm)}, {cents:+.2f} cents")
-
-
-def librosa_beats_s(audio: np.ndarray, rate_hz: int, bpm: float) -> np.ndarray:
-    import librosa
-
-    options = {"sr": rate_hz, "hop_length": 128}
-    onsets = librosa.onset.onset_strength(y=audio.mean(axis=1), n_fft=1024, lag=4, n_mels=40, **options)
-    _, beats_s = librosa.beat.beat_track(
-        onset_envelope=onsets, bpm=bpm, tightness=1600, units="time", **options
+def trial(name: str, piece: Piece, speed_at: Speed | None, bpm: float) -> tuple[str, np.ndarray | None]:
+    """Conform `piece`, played at that speed, to `bpm`. Gives the verdict and the audio."""
+    audio, beats_s, rate_hz = piece.audio, piece.beats_s, piece.rate_hz
+    if speed_at:
+        audio, beats_s = taped(audio, beats_s, rate_hz, speed_at)
+    audio = marked(audio, beats_s, rate_hz).astype(np.float32)
+    try:
+        result = conformed(audio, rate_hz, bpm)
+    except Unfit as reason:
+        print(f"{name:48} declined: {reason}", flush=True)
+        return "declined", None
+    errors, cents = errors_from(marks_s(result, rate_hz), bpm), cents_apart(audio, result, rate_hz)
+    blips = len(marks_s(audio, rate_hz))
+    verdict = "met" if np.median(errors) <= 10 and errors.max() <= 25 and abs(cents) <= 5 else "missed"
+    verdict = "off the beat" if errors.max() > 100 else verdict if len(errors) == blips else "blips lost"
+    print(
+        f"{name:48} {len(errors)} of {blips} beats, {summary(errors)}, {cents:+.2f} cents: {verdict}",
+        flush=True,
     )
-    return beats_s
+    return verdict, result
 
 
-def drifting(audio: np.ndarray, rate_hz: int) -> np.ndarray:
-    """As from a tape whose speed swings by 2% once in 30 s."""
-    time_s = np.arange(len(audio)) / rate_hz
-    read_s = time_s + 0.02 * 30 / (2 * np.pi) * np.sin(2 * np.pi * time_s / 30)
-    fine = signal.resample_poly(audio, 4, 1)
-    return fine[np.clip(np.rint(read_s * 4 * rate_hz).astype(int), 0, len(fine) - 1)]
+def cut(piece: Piece, start_s: float) -> Piece:
+    audio = piece.audio[round(start_s * piece.rate_hz) :][: SECONDS * piece.rate_hz]
+    return Piece(
+        piece.name, audio, piece.rate_hz, piece.bpm, (piece.first_beat_s - start_s) % (60 / piece.bpm)
+    )
 
 
-def song(path: str, own_bpm: float) -> None:
-    audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
-    clip, began_s = audio[: 20 * rate_hz], time.process_time()
-    find_beats(clip, rate_hz), find_key(clip, rate_hz)
-    print(f"Beats and key of 20 s: {time.process_time() - began_s:.3f} CPU s")
-    heard_s = librosa_beats_s(audio, rate_hz, own_bpm)
-    # The song's own beats are taken to be the steady ones that librosa's lie closest to.
-    bpms = own_bpm + np.arange(-500, 500) / 1000
-    phasors = np.exp(2j * np.pi * np.outer(bpms / 60, heard_s)).mean(axis=1)
-    own_bpm, phase = bpms[np.abs(phasors).argmax()], np.angle(phasors[np.abs(phasors).argmax()]) / (2 * np.pi)
-    print(f"Untouched, at {own_bpm:.3f} BPM\n  librosa: {summary(heard_s - phase * 60 / own_bpm, own_bpm)}")
-    audio = marked(audio, (np.arange(2000) + phase) * 60 / own_bpm, rate_hz).astype(np.float32)
-    for fault, (speed, drift) in FAULTS.items():
-        source, bpm = drifting(audio, rate_hz) if drift else audio, own_bpm / speed
-        began_s = time.process_time()
-        result = conformed(source, rate_hz, bpm)
-        spent_s = time.process_time() - began_s
-        print(f"{fault}: {cents_apart(source, result, rate_hz):+.2f} cents, {spent_s:.1f} CPU s")
-        heard_s, blips_s = librosa_beats_s(result, rate_hz, bpm), marks_s(result, rate_hz)
-        print(f"  librosa: {summary(heard_s, bpm)}")
-        print(f"  blips:   {summary(blips_s, bpm)}")
-    for start_s in EXCERPT_STARTS_S:
-        excerpt = drifting(audio[start_s * rate_hz :][: SECONDS * rate_hz], rate_hz)
-        blips_s = marks_s(conformed(excerpt, rate_hz, own_bpm), rate_hz)
-        print(f"2% drift, {SECONDS} s from {start_s} s: {summary(blips_s, own_bpm)}")
+def swinging(period_s: float, phase: float) -> Speed:
+    return lambda at_s: 1 + 0.02 * np.cos(2 * np.pi * at_s / period_s + phase)
+
+
+def wandering(rng: np.random.Generator) -> Speed:
+    """To a new speed every 6 to 16 s. The furthest within the excerpt is 2% off."""
+    turns_s = np.cumsum(rng.uniform(6, 16, 20)) - 16
+    curve = interpolate.PchipInterpolator(turns_s, rng.uniform(-1, 1, len(turns_s)))
+    return lambda at_s: 1 + 0.02 * curve(at_s) / np.abs(curve(np.arange(SECONDS))).max()
+
+
+def excerpts(pieces: Iterable[Piece], count: int, rng: np.random.Generator) -> None:
+    """In mono, and cut anywhere, so that the first sound does not give the beat away."""
+    verdicts = Counter()
+    for piece in pieces:
+        mono = soxr.resample(piece.audio.mean(axis=1, keepdims=True), piece.rate_hz, RATE_HZ)
+        for start_s in rng.uniform(0, len(mono) / RATE_HZ - SECONDS, count):
+            excerpt = cut(Piece(piece.name, mono, RATE_HZ, piece.bpm, piece.first_beat_s), start_s)
+            for fault, speed_at, bpm in (
+                ("8% off", None, piece.bpm / rng.choice([0.92, 1.08])),
+                ("swinging", swinging(rng.uniform(15, 60), rng.uniform(0, 2 * np.pi)), piece.bpm),
+                ("wandering", wandering(rng), piece.bpm),
+            ):
+                name = f"{piece.name[:20]}, {piece.bpm:.0f} BPM, {start_s:.0f} s, {fault}"
+                verdicts[fault, trial(name, excerpt, speed_at, bpm)[0]] += 1
+    for (fault, verdict), times in sorted(verdicts.items()):
+        print(f"{fault}, {verdict}: {times}")
+
+
+def whole(song: Piece) -> None:
+    heard_s = librosa_beats_s(song.audio, song.rate_hz, song.bpm) - song.first_beat_s
+    print(f"Untouched, at {song.bpm:.3f} BPM\n  librosa: {summary(errors_from(heard_s, song.bpm))}")
+    for fault, speed_at, bpm in (
+        ("8% slow", None, song.bpm / 0.92),
+        ("8% fast", None, song.bpm / 1.08),
+        ("swinging", swinging(30, 0), song.bpm),
+    ):
+        if (result := trial(fault, song, speed_at, bpm)[1]) is not None:
+            print(f"  librosa: {summary(errors_from(librosa_beats_s(result, song.rate_hz, bpm), bpm))}")
+    for start_s in FIXED_STARTS_S:
+        trial(f"swinging, {SECONDS} s from {start_s} s", cut(song, start_s), swinging(30, 0), song.bpm)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--midi", nargs="+", metavar="FILE")
+    parser.add_argument("--song", nargs=2, metavar=("FILE", "BPM"))
+    parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--excerpts", type=int, default=1, help="of each piece")
+    parser.add_argument("--seed", type=int, default=7)
+    args = parser.parse_args()
+    rng = np.random.default_rng(args.seed)
+    if args.song:
+        song = recorded(args.song[0], float(args.song[1]))
+        whole(song) if args.whole else excerpts([song], args.excerpts, rng)
+    else:
+        excerpts(from_midi(args.midi[0], args.midi[1:]) if args.midi else synthetic(rng), args.excerpts, rng)
 
 
 if __name__ == "__main__":
-    song(sys.argv[1], float(sys.argv[2])) if sys.argv[1:] else synthetic()
+    main()

@@ -5,12 +5,13 @@ docs/grid.md says why no library's tracker is used.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import interpolate, ndimage
 
 from .onsets import FRAME_S, Onsets, find_onsets, read_at
+from .phase import SNAP_S, candidates
 from .pulse import STEPS_PER_BEAT, follow, periodicity, standardised
 from .settle import settled
 
@@ -20,13 +21,10 @@ MIN_SECONDS = 3
 _MIN_BEATS = 5
 _BPMS = np.geomspace(55, 200, 1300)
 _USUAL_BPM, _USUAL_OCTAVES = 120, 1.0
-_SNAP_S = np.arange(-24, 25) / 1000
 _MIN_CLARITY = 0.45
 _MIN_ATTACK = 0.04  # a held chord repeats too, but nothing in it strikes
-_OFF_BEAT_SHARE = 0.7
-_MARK_WEIGHTS = (1, 2, 1)
-_SLIGHT_MARKS = (0.5, 1.0, 0.08)  # marks about this small have little say
-_GRID_LEAN = 0.6
+_OFF_BEAT_SHARE = 0.85
+_GRID_LEAN, _HINT_LEAN, _SURE_LEAD = 4, 2, 1  # as log odds
 _LAG_S = 0.002  # from the start of an attack to its peak
 _STEADY_S = 0.002
 _FIT_S = 0.04  # a beat this far off scores 1 / e
@@ -36,6 +34,7 @@ _FIT_S = 0.04  # a beat this far off scores 1 / e
 class Beats:
     times_s: np.ndarray  # from before the audio's start to after its end
     clarity: float
+    is_sure: bool  # that these are the beats, and not the off-beats
 
     @property
     def bpm(self) -> float:
@@ -81,31 +80,20 @@ def _tempo(curve: np.ndarray, grid_bpm: float | None) -> tuple[float, float]:
     return float(_BPMS[best] * 2**octaves), float(clarity[best])
 
 
-def _marks(onsets: Onsets, times_s: np.ndarray) -> np.ndarray:
-    """Three signs that these are beats: strong attacks, a kick on all of them, and a snare on only some."""
-    attacks, kicks, snares = (
-        read_at(curve, times_s[:, None] + _SNAP_S).max(axis=1)
-        for curve in (onsets.attack, onsets.kick, onsets.snare)
-    )
-    return np.array([attacks.mean(), np.quantile(kicks, 0.25), np.ptp(np.quantile(snares, (0.25, 0.75)))])
-
-
-def _halfway(times_s: np.ndarray) -> np.ndarray:
-    return (times_s[:-1] + times_s[1:]) / 2
-
-
-def _is_off_beat(onsets: Onsets, times_s: np.ndarray, grid_s: Grid | None) -> bool:
-    between_s = _halfway(times_s)
-    on, off = _marks(onsets, times_s), _marks(onsets, between_s)
-    lean = ((off - on) / (off + on + _SLIGHT_MARKS)) @ _MARK_WEIGHTS
+def _on_beat(
+    onsets: Onsets, pulse_s: np.ndarray, grid_s: Grid | None, hint_s: float | None
+) -> tuple[np.ndarray, bool]:
+    """The pulse, moved to where the beats most likely are. Also whether that is sure."""
+    choices_s, scores = candidates(onsets, pulse_s)
     if grid_s is not None:
         # That music lies just between the lines of its grid is far less likely than a mishearing.
-        for side, side_s in ((-1, times_s), (1, between_s)):
-            lean += side * _GRID_LEAN * (np.quantile(distances_s(side_s, grid_s), 0.75) < _SNAP_S[-1])
-    return bool(lean > 0)
+        scores += _GRID_LEAN * (np.quantile(distances_s(choices_s, grid_s), 0.75, axis=1) < SNAP_S[-1])
+    if hint_s is not None:
+        scores += _HINT_LEAN * (np.abs(choices_s - hint_s).min(axis=1) < SNAP_S[-1])
+    return choices_s[scores.argmax()], (scores > scores.max() - _SURE_LEAD).sum() == 1
 
 
-def _track(onsets: Onsets, grid_s: np.ndarray | None) -> Beats | None:
+def _track(onsets: Onsets, grid_s: np.ndarray | None, hint_s: float | None) -> Beats | None:
     """For a tempo that is more or less steady."""
     accent = ndimage.gaussian_filter1d(standardised(onsets.accent, round(1 / FRAME_S)), 3)
     bpm, clarity = _tempo(accent, None if grid_s is None else _mean_bpm(grid_s))
@@ -116,33 +104,38 @@ def _track(onsets: Onsets, grid_s: np.ndarray | None) -> Beats | None:
     curve = read_at(accent, np.arange(0, onsets.seconds, step_s))
     # With the off-beats counted in, a syncopated passage cannot pull the chain half a beat over.
     curve[: -STEPS_PER_BEAT // 2] += _OFF_BEAT_SHARE * curve[STEPS_PER_BEAT // 2 :]
-    rough_s = follow(curve) * step_s
-    times_s = settled(onsets, _halfway(rough_s) if _is_off_beat(onsets, rough_s, grid_s) else rough_s)
+    pulse_s = grid_over(follow(curve) * step_s, 0, onsets.seconds)
+    rough_s, is_sure = _on_beat(onsets, pulse_s, grid_s, hint_s)
+    times_s = settled(onsets, grid_over(rough_s, 0, onsets.seconds))
     if read_at(onsets.attack, times_s).mean() < _MIN_ATTACK:
         return None
-    return Beats(grid_over(times_s - _LAG_S, 0, onsets.seconds), clarity)
+    return Beats(grid_over(times_s - _LAG_S, 0, onsets.seconds), clarity, is_sure)
 
 
-def _track_with_changes(onsets: Onsets, grid_s: np.ndarray) -> Beats | None:
+def _track_with_changes(onsets: Onsets, grid_s: np.ndarray, hint_s: float | None) -> Beats | None:
     """For audio that changes tempo as the grid does. Time is bent until the grid is steady."""
     steady_s = line_through(beat_numbers([0, onsets.seconds], grid_s), [0, onsets.seconds])(
         range(len(grid_s))
     )
     real_s = line_through(steady_s, grid_s)
-    frames_s = real_s(np.arange(len(onsets.attack)) * FRAME_S)
-    beats = _track(Onsets(*(read_at(curve, frames_s) for curve in vars(onsets).values())), steady_s)
-    return beats and Beats(real_s(beats.times_s), beats.clarity)
+    beats = _track(onsets.bent(real_s), steady_s, hint_s and float(line_through(grid_s, steady_s)(hint_s)))
+    return beats and replace(beats, times_s=real_s(beats.times_s))
 
 
-def find_beats(audio: np.ndarray, rate_hz: int, grid_s: Grid | None = None) -> Beats | None:
-    """None where there is no clear beat. A grid settles what is ambiguous, such as half or double time."""
+def find_beats(
+    audio: np.ndarray, rate_hz: int, grid_s: Grid | None = None, hint_s: float | None = None
+) -> Beats | None:
+    """None where there is no clear beat.
+
+    A grid settles what is ambiguous, such as half or double time. So does `hint_s`, a likely beat.
+    """
     if len(audio) < MIN_SECONDS * rate_hz:
         return None
     onsets = find_onsets(audio, rate_hz)
     near_s = None if grid_s is None else grid_over(grid_s, 0, onsets.seconds)
-    found = [_track(onsets, near_s)]
+    found = [_track(onsets, near_s, hint_s)]
     if near_s is not None and np.ptp(np.diff(near_s)) > _STEADY_S:
-        found.append(_track_with_changes(onsets, near_s))
+        found.append(_track_with_changes(onsets, near_s, hint_s))
     return max(filter(None, found), key=lambda beats: beats.clarity, default=None)
 
 

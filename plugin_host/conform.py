@@ -89,6 +89,8 @@ def sure(beats: Beats | None, seconds: float) -> Beats:
         raise Unfit(f"it takes {MIN_SECONDS} s or more to find a beat")
     if beats is None:
         raise Unfit("it has no clear beat")
+    if not beats.is_sure:
+        raise Unfit("its beat cannot be told from its off-beat")
     return beats
 
 
@@ -107,14 +109,17 @@ def nearest_map(beats: Beats, grid_s: Grid, start_s: float, at_s: float) -> Time
     return _onto(beats, grid_s, _nearest_beat(beats, grid_s, start_s, at_s))
 
 
+def first_sound_s(audio: np.ndarray, rate_hz: int) -> float:
+    loudness = np.abs(audio).max(axis=1)
+    return float((loudness > loudness.max() * _SOUND_UNDER_PEAK).argmax() / rate_hz)
+
+
 def file_map(
-    audio: np.ndarray, rate_hz: int, beats: Beats, grid_s: Grid, limit: float = MAX_STRETCH
+    beats: Beats, grid_s: Grid, sound_s: float, audio_s: float, limit: float = MAX_STRETCH
 ) -> TimeMap:
     """The last beat at or before the first sound goes to the grid's first, so that a pickup is kept."""
-    loudness = np.abs(audio).max(axis=1)
-    sound_s = (loudness > loudness.max() * _SOUND_UNDER_PEAK).argmax() / rate_hz
     time_map = _onto(beats, grid_s, -int(np.floor(beat_numbers(sound_s + _EARLY_S, beats.times_s))))
-    seconds = float(time_map.target_s(len(audio) / rate_hz))
+    seconds = float(time_map.target_s(audio_s))
     time_map.check(seconds, limit)
     return TimeMap.shift(0) if time_map.is_shift(0, seconds) else time_map.simplified(seconds)
 

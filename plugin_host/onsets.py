@@ -1,5 +1,6 @@
 """How sharply new sound starts at each moment. Audio is [samples, channels]."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from .spectra import spectra
 
 _RATE_HZ, _WINDOW, _HOP = 16000, 512, 64
 FRAME_S = _HOP / _RATE_HZ
+_NOTE_RATE_HZ, _NOTE_HOP, _LOWEST_NOTE_BIN = 4000, 128, 33  # from 260 Hz, above the drums
+NOTE_FRAME_S = _NOTE_HOP / _NOTE_RATE_HZ
 _BAND_EDGES_HZ = (30, 95, 160, 250, 375, 530, 750, 1060, 1500, 2100, 3000, 4200, 5700, 7600)
 _BASS_BANDS = 2
 _SNARE_HZ = (400, 3000)
@@ -24,10 +27,20 @@ class Onsets:
     accent: np.ndarray  # with more of the bass, which keeps steadier time than a voice
     kick: np.ndarray
     snare: np.ndarray
+    notes: np.ndarray  # a spectrum for each NOTE_FRAME_S
 
     @property
     def seconds(self) -> float:
         return len(self.attack) * FRAME_S
+
+    def bent(self, real_s: Callable[[np.ndarray], np.ndarray]) -> "Onsets":
+        """With what happens at `real_s(t)` moved to t. The two ends must stay."""
+        frames_s = real_s(np.arange(len(self.attack)) * FRAME_S)
+        attack, accent, kick, snare = (
+            read_at(curve, frames_s) for curve in (self.attack, self.accent, self.kick, self.snare)
+        )
+        frames = np.rint(real_s(np.arange(len(self.notes)) * NOTE_FRAME_S) / NOTE_FRAME_S).astype(int)
+        return Onsets(attack, accent, kick, snare, self.notes.take(frames, axis=0, mode="clip"))
 
 
 def read_at(curve: np.ndarray, times_s: np.ndarray) -> np.ndarray:
@@ -57,4 +70,5 @@ def find_onsets(audio: np.ndarray, rate_hz: int) -> Onsets:
     # Any sharp attack is noisy for a moment, but a snare stays so.
     rattle = ndimage.minimum_filter1d(np.concatenate(noises) / usual, _DRUM_FRAMES)
     kick = _rise(levels[:, :_BASS_BANDS].sum(axis=1), _DRUM_FRAMES)
-    return Onsets(attack, attack + bass / 2, kick, _rise(rattle, _DRUM_FRAMES))
+    notes = np.concatenate(list(spectra(audio, rate_hz, _NOTE_RATE_HZ, _WINDOW, _NOTE_HOP))) / usual
+    return Onsets(attack, attack + bass / 2, kick, _rise(rattle, _DRUM_FRAMES), notes[:, _LOWEST_NOTE_BIN:])

@@ -7,15 +7,14 @@ from scipy.sparse.linalg import spsolve
 from .onsets import FRAME_S, Onsets, read_at
 from .pulse import standardised
 
-_TICK_WEIGHTS = np.array([1, 0.3, 0.5, 0.3])  # a beat's sixteenths, which carry it through a sparse passage
+_TICK_WEIGHTS = np.array([1, 0.3, 0.3, 0.3])  # a beat's sixteenths, which carry it through a sparse passage
 _TICKS = len(_TICK_WEIGHTS)
 _NEARBY_S = np.arange(-40, 41, 2) / 1000
-_PULL = np.exp(-0.5 * (_NEARBY_S / 0.015) ** 2)
-_MOST_DEVIATIONS = 4  # one loud attack must not outvote its neighbours
-_ROUNDS = 3
+_REACHES_S = (0.025, 0.025, 0.008, 0.008)  # of each round. Wide at first, since rough ends are often far out.
+_MOST_DEVIATIONS = 3  # one loud attack must not outvote its neighbours
 # On a change of tempo, and on a change in that. They even out some seconds, so the feel stays and drift goes.
-_DRIFT_COST, _STEADY_COST, _BEND_COST = 0.2, 1e4, 10
-_STEADY_SHARE = 0.9
+_DRIFT_COST, _STEADY_COST, _BEND_COST = 0.2, 1e4, 20
+_STEADY_SHARE = 0.94
 
 
 def _drawn(attack: np.ndarray, beats_s: np.ndarray, drift_cost: float) -> np.ndarray:
@@ -27,9 +26,9 @@ def _drawn(attack: np.ndarray, beats_s: np.ndarray, drift_cost: float) -> np.nda
     tick_s = np.diff(ticks_s).mean()
     costs = drift_cost / tick_s**3 * drift.T @ drift + _BEND_COST / tick_s**5 * bend.T @ bend
     swing_s = np.zeros(_TICKS)  # how late each sixteenth is played as a rule
-    for _ in range(_ROUNDS):
-        pulls = read_at(attack, (ticks_s + swing_s[places])[:, None] + _NEARBY_S) ** 2 * _PULL
-        pulls *= _TICK_WEIGHTS[places, None]
+    for reach_s in _REACHES_S:
+        pulls = read_at(attack, (ticks_s + swing_s[places])[:, None] + _NEARBY_S) ** 2
+        pulls *= _TICK_WEIGHTS[places, None] * np.exp(-0.5 * (_NEARBY_S / reach_s) ** 2)
         weights, moves_s = pulls.sum(axis=1) + 1e-6, pulls @ _NEARBY_S
         late_s = np.bincount(places, moves_s) / np.bincount(places, weights)
         swing_s += (late_s := late_s - late_s[0])

@@ -1,6 +1,7 @@
 """Judge conformed audio without the beat tracker. Arrays are [samples, channels]."""
 
 import numpy as np
+import soxr
 from scipy import signal
 
 _MARK_SHARE_OF_RATE = 0.43  # above the 8 kHz that the tracker hears, at 22.05 kHz and up
@@ -24,6 +25,17 @@ def marks_s(audio, rate_hz, pitch=1):
     power = signal.sosfiltfilt(band, audio[:, 0], padtype=None) ** 2
     power = signal.oaconvolve(power, np.hanning(rate_hz // 50), "same")
     return signal.find_peaks(power, height=power.max() / 10, distance=rate_hz // 8)[0] / rate_hz
+
+
+def taped(audio, beats_s, rate_hz, speed_at):
+    """Audio and beats at a speed that varies with time. Mark it afterwards, or noise may pass for blips."""
+    time_s = np.arange(round(1.1 * len(audio))) / rate_hz
+    read_s = np.cumsum(speed_at(time_s)) / rate_hz
+    read_s = read_s[read_s < len(audio) / rate_hz]
+    fine = soxr.resample(audio, rate_hz, 4 * rate_hz)
+    played = [np.interp(read_s * 4 * rate_hz, np.arange(len(fine)), channel) for channel in fine.T]
+    beats_s = beats_s[(beats_s >= 0) & (beats_s <= read_s[-1])]
+    return np.stack(played, axis=1), np.interp(beats_s, read_s, time_s[: len(read_s)])
 
 
 def errors_ms(times_s, grid_s):

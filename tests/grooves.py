@@ -79,6 +79,12 @@ def _singer(chords, bars_s, samples, rate_hz, rng):
     return 0.12 * voice
 
 
+def clicks(times_s, seconds, rate_hz=22050):
+    """[samples, 1], all alike."""
+    hits = np.bincount(np.rint(times_s * rate_hz).astype(int), minlength=round(seconds * rate_hz))
+    return signal.oaconvolve(hits, _sound("hat", 0, rate_hz))[: round(seconds * rate_hz), None]
+
+
 def play(groove, beats_s, seconds, rate_hz=22050, tonic=0, is_minor=False, seed=0, sung=True):
     """[samples, 1], peaking at 0.5."""
     rng, mix = np.random.default_rng(seed), np.zeros(round(seconds * rate_hz))

@@ -2,7 +2,7 @@ import grooves
 import numpy as np
 import pytest
 import soundfile
-from grid_judge import errors_ms
+from grid_judge import errors_ms, taped
 from helpers import chord, shared
 
 from punchin.model.training import band
@@ -20,7 +20,7 @@ def test_beats_are_found_on_the_beat_and_not_between(groove, bpm):
     found = find_beats(grooves.play(groove, beats_s, 12, seed=bpm), RATE_HZ, [0, 60 / bpm * 1.07])
     errors = errors_ms(beats_s[:-1], found.times_s)
     assert np.median(errors) < 5 and errors.max() < 20
-    assert found.bpm == pytest.approx(bpm, rel=0.025)
+    assert found.bpm == pytest.approx(bpm, rel=0.025) and found.is_sure
 
 
 @pytest.mark.parametrize(("grid_bpm", "heard_bpm"), [(55, 52), (200, 208), (139, 104), (78, 104)])
@@ -34,6 +34,13 @@ def test_a_kick_on_every_beat_outweighs_a_band_on_the_off_beat(bpm):
     audio = band.play(band.STYLES["dance"], [(0, 4, 7), (5, 9, 0)] * 3, 240 / bpm, 10 * RATE_HZ)[:, None]
     found = find_beats(audio, RATE_HZ, [0.1, 0.1 + 65 / bpm])
     assert errors_ms(np.arange(12) * 60 / bpm, found.times_s).max() < 10
+
+
+def test_a_swung_off_beat_is_not_taken_for_the_beat_though_it_is_louder():
+    beats_s = grooves.beat_times(120, 12, 0.2)
+    audio = grooves.clicks(beats_s, 12) + 1.3 * grooves.clicks(beats_s + 1 / 3, 12)
+    found = find_beats(audio, RATE_HZ, [0, 0.53])
+    assert found.is_sure and errors_ms(beats_s[:-1], found.times_s).max() < 10
 
 
 def test_beats_run_on_through_a_break():
@@ -70,11 +77,15 @@ def test_the_released_models_song_is_steady_at_126():
 
 def test_drift_is_followed_to_the_start_of_a_passage_without_drums():
     audio, rate_hz = soundfile.read(shared("samples/diffrhythm/song_177s.mp3"), 70 * 44100, 35 * 44100)
-    steady_s, time_s = find_beats(audio, rate_hz).times_s, np.arange(60 * rate_hz) / rate_hz
-    read_s = 5 + time_s + 0.02 * 30 / (2 * np.pi) * (np.sin(2 * np.pi * time_s / 30 + 4) - np.sin(4))
-    found = find_beats(audio[np.rint(read_s * rate_hz).astype(int)], rate_hz)
-    errors = errors_ms(np.interp(steady_s[(steady_s > 5) & (steady_s < 64)], read_s, time_s), found.times_s)
-    # A guard against getting worse: this hard passage misses the aim of 25 ms, at 30.
+    steady_s = find_beats(audio, rate_hz).times_s - 5
+    audio, beats_s = taped(
+        audio[5 * rate_hz : 65 * rate_hz],
+        steady_s,
+        rate_hz,
+        lambda at_s: 1 + 0.02 * np.cos(2 * np.pi * at_s / 30 + 4),
+    )
+    errors = errors_ms(beats_s, find_beats(audio, rate_hz).times_s)
+    # A guard against getting worse: this hard passage misses the aim of 25 ms, at 29.
     assert np.median(errors) < 10 and errors.max() < 35
 
 

@@ -48,6 +48,16 @@ def test_a_pickup_is_kept(punchin):
     assert np.array_equal(after[-len(before) :], before)
 
 
+def test_even_eighths_are_refused_until_the_file_starts_on_a_beat(punchin):
+    eighths_s = grooves.beat_times(250, 10, 0.12)
+    audio = grooves.clicks(eighths_s, 10) + np.random.default_rng(0).normal(0, 0.003, (10 * RATE_HZ, 1))
+    soundfile.write("in.wav", audio, RATE_HZ)
+    assert "off-beat. Trim it" in punchin("conform in.wav --bpm 120 --out out.wav", code=1).err
+    soundfile.write("in.wav", audio[round(eighths_s[1] * RATE_HZ) :], RATE_HZ)
+    report = json.loads(punchin("conform in.wav --bpm 120 --out out.wav --json").out)
+    assert report["first_beat_s"] == pytest.approx(0, abs=0.01)
+
+
 def test_a_loud_file_is_turned_down_and_not_clipped(punchin):
     soundfile.write("in.wav", np.clip(6 * write(126, seconds=6), -1, 1), RATE_HZ, "FLOAT")
     assert "Turned down" in punchin("conform in.wav --bpm 120 --out out.wav").err

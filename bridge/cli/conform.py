@@ -12,6 +12,8 @@ from .options import Commands, add_command, number_between
 from .output import print_json, say
 
 _MAX_MINUTES = 20
+_TOO_FAR = " Choose a nearer tempo, or raise --max-stretch."
+_UNSURE = " Trim it to start on a beat."
 
 
 def key_name(text: str) -> Key:
@@ -67,18 +69,19 @@ def _conformed(
     audio: Any, rate_hz: int, grid_s: list[float] | None, args: argparse.Namespace
 ) -> tuple[Any, dict[str, Any]]:
     from ...plugin_host.beats import find_beats
-    from ...plugin_host.conform import TimeMap, Unfit, file_map, sure, under_ceiling
+    from ...plugin_host.conform import TimeMap, Unfit, file_map, first_sound_s, sure, under_ceiling
     from ...plugin_host.keys import find_key
 
-    beats, key = find_beats(audio, rate_hz, grid_s), find_key(audio, rate_hz)
+    sound_s = first_sound_s(audio, rate_hz)
+    beats, key = find_beats(audio, rate_hz, grid_s, sound_s), find_key(audio, rate_hz)
     seconds, time_map, notes = len(audio) / rate_hz, TimeMap.shift(0), []
     if grid_s:
         try:
             beats = sure(beats, seconds)
-            time_map = file_map(audio, rate_hz, beats, grid_s, args.max_stretch / 100)
+            time_map = file_map(beats, grid_s, sound_s, seconds, args.max_stretch / 100)
         except Unfit as reason:
             found = f" from {beats.bpm:.1f} BPM" if beats else ""
-            remedy = " Choose a nearer tempo, or raise --max-stretch." if beats else ""
+            remedy = (_TOO_FAR if beats.is_sure else _UNSURE) if beats else ""
             raise SessionError(f"Cannot conform {args.file}{found}: {reason}.{remedy}") from reason
         how = "Conformed from" if time_map.stretches else "Not stretched: it is already at"
         notes.append(f"{how} {beats.bpm:.1f} BPM.")
