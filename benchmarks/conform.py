@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--song", nargs=2, metavar=("FILE", "BPM"))
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--excerpts", type=int, default=1, help="of each piece")
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=8)
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     if args.song:

@@ -14,7 +14,7 @@ _REACHES_S = (0.025, 0.025, 0.008, 0.008)  # of each round. Wide at first, since
 _MOST_DEVIATIONS = 3  # one loud attack must not outvote its neighbours
 # On a change of tempo, and on a change in that. They even out some seconds, so the feel stays and drift goes.
 _DRIFT_COST, _STEADY_COST, _BEND_COST = 0.2, 1e4, 20
-_STEADY_SHARE = 0.94
+_STEADY_SHARE = 0.9
 
 
 def _drawn(attack: np.ndarray, beats_s: np.ndarray, drift_cost: float) -> np.ndarray:
@@ -40,8 +40,9 @@ def _drawn(attack: np.ndarray, beats_s: np.ndarray, drift_cost: float) -> np.nda
 
 def settled(onsets: Onsets, rough_s: np.ndarray) -> np.ndarray:
     """A steady tempo is preferred where it meets nearly as much attack."""
-    attack = np.clip(standardised(onsets.attack, round(1 / FRAME_S)), 0, _MOST_DEVIATIONS)
+    sharp = np.maximum(0, standardised(onsets.attack, round(1 / FRAME_S)))
+    attack = np.minimum(sharp, _MOST_DEVIATIONS)
     drifting_s, numbers = _drawn(attack, rough_s, _DRIFT_COST), np.arange(len(rough_s))
     steady_s = _drawn(attack, np.polyval(np.polyfit(numbers, drifting_s, 1), numbers), _STEADY_COST)
-    steady, drifting = (read_at(attack, beats_s).sum() for beats_s in (steady_s, drifting_s))
+    steady, drifting = (read_at(sharp, beats_s).sum() for beats_s in (steady_s, drifting_s))
     return steady_s if steady >= _STEADY_SHARE * drifting else drifting_s

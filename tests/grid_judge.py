@@ -20,11 +20,11 @@ def marked(audio, beats_s, rate_hz):
 
 
 def marks_s(audio, rate_hz, pitch=1):
-    """Where the blips are now."""
+    """Where the blips are now. Stretching can weaken one by well over 10 dB."""
     band = signal.butter(6, np.array([0.41, 0.45]) * rate_hz * pitch, "bandpass", fs=rate_hz, output="sos")
     power = signal.sosfiltfilt(band, audio[:, 0], padtype=None) ** 2
     power = signal.oaconvolve(power, np.hanning(rate_hz // 50), "same")
-    return signal.find_peaks(power, height=power.max() / 10, distance=rate_hz // 8)[0] / rate_hz
+    return signal.find_peaks(power, height=power.max() / 300, distance=rate_hz // 8)[0] / rate_hz
 
 
 def taped(audio, beats_s, rate_hz, speed_at):
