@@ -26,10 +26,11 @@ FIXED_STARTS_S = (10, 35, 70, 105)
 Speed = Callable[[np.ndarray], np.ndarray]
 
 
-def conformed(audio: np.ndarray, rate_hz: int, bpm: float) -> np.ndarray:
-    seconds, sound_s, grid_s = len(audio) / rate_hz, first_sound_s(audio, rate_hz), [0, 60 / bpm]
+def conformed(audio: np.ndarray, rate_hz: int, bpm: float, sound_s: float) -> np.ndarray:
+    """As `punchin conform` does, but a beat later, so that the first blip is not cut."""
+    seconds, grid_s = len(audio) / rate_hz, [60 / bpm, 120 / bpm]
     time_map = file_map(sure(find_beats(audio, rate_hz, grid_s, sound_s), seconds), grid_s, sound_s, seconds)
-    return time_map.apply(audio, rate_hz, round(float(time_map.target_s(seconds)) * rate_hz))
+    return time_map.apply(audio, rate_hz, round((float(time_map.target_s(seconds)) + 0.1) * rate_hz))
 
 
 def errors_from(times_s: np.ndarray, bpm: float) -> np.ndarray:
@@ -47,16 +48,17 @@ def trial(name: str, piece: Piece, speed_at: Speed | None, bpm: float) -> tuple[
     audio, beats_s, rate_hz = piece.audio, piece.beats_s, piece.rate_hz
     if speed_at:
         audio, beats_s = taped(audio, beats_s, rate_hz, speed_at)
-    audio = marked(audio, beats_s, rate_hz).astype(np.float32)
+    sound_s = first_sound_s(audio, rate_hz)  # of the music: a blip would give the beat away
+    audio = marked(audio, beats_s[beats_s > sound_s - 0.03], rate_hz).astype(np.float32)
     try:
-        result = conformed(audio, rate_hz, bpm)
+        result = conformed(audio, rate_hz, bpm, sound_s)
     except Unfit as reason:
         print(f"{name:48} declined: {reason}", flush=True)
         return "declined", None
     errors, cents = errors_from(marks_s(result, rate_hz), bpm), cents_apart(audio, result, rate_hz)
     blips = len(marks_s(audio, rate_hz))
     verdict = "met" if np.median(errors) <= 10 and errors.max() <= 25 and abs(cents) <= 5 else "missed"
-    verdict = "off the beat" if errors.max() > 100 else verdict if len(errors) == blips else "blips lost"
+    verdict = "off the beat" if errors.max() > 100 else verdict if len(errors) == blips else "miscounted"
     print(
         f"{name:48} {len(errors)} of {blips} beats, {summary(errors)}, {cents:+.2f} cents: {verdict}",
         flush=True,

@@ -40,9 +40,13 @@ def synthetic(rng: np.random.Generator) -> Iterator[Piece]:
 
 
 def _midi_beat_s(path: str) -> float | None:
-    """None unless it is long enough, keeps one tempo, and was played to that tempo."""
+    """None unless it can be read, is long enough, keeps one tempo, and was played to that tempo."""
+    try:
+        messages = mido.MidiFile(path, clip=True)
+    except mido.KeySignatureError:
+        return None
     now_s, beat_s, tempos, notes_s = 0.0, 0.5, set(), []
-    for message in mido.MidiFile(path, clip=True):
+    for message in messages:
         now_s += message.time
         tempos |= {beat_s} if message.time else set()
         if now_s > SECONDS:
@@ -69,7 +73,7 @@ def from_midi(font: str, paths: list[str]) -> Iterator[Piece]:
 def librosa_beats_s(audio: np.ndarray, rate_hz: int, bpm: float) -> np.ndarray:
     import librosa
 
-    options = {"sr": rate_hz, "hop_length": 128}
+    options: dict = {"sr": rate_hz, "hop_length": 128}
     onsets = librosa.onset.onset_strength(y=audio.mean(axis=1), n_fft=1024, lag=4, n_mels=40, **options)
     _, beats_s = librosa.beat.beat_track(
         onset_envelope=onsets, bpm=bpm, tightness=1600, units="time", **options
@@ -82,6 +86,6 @@ def recorded(path: str, near_bpm: float) -> Piece:
     audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
     bpms = near_bpm + np.arange(-500, 500) / 1000
     phasors = np.exp(2j * np.pi * np.outer(bpms / 60, librosa_beats_s(audio, rate_hz, near_bpm))).mean(axis=1)
-    best = np.abs(phasors).argmax()
+    best = int(np.abs(phasors).argmax())
     first_s = np.angle(phasors[best]) / (2 * np.pi) % 1 * 60 / bpms[best]
     return Piece(Path(path).stem, audio, rate_hz, bpms[best], first_s)

@@ -11,6 +11,8 @@ def marked(audio, beats_s, rate_hz):
     """With its top end cleared, and a short high blip there on each beat."""
     clear = signal.ellip(10, 0.1, 90, 0.37 * rate_hz, fs=rate_hz, output="sos")
     audio = signal.sosfiltfilt(clear, audio, axis=0)
+    # An end that is cut off clicks in every band.
+    audio *= (signal.windows.tukey(len(audio), 0.01 * rate_hz / len(audio)))[:, None]
     around = np.arange(-(rate_hz // 250), rate_hz // 250 + 1)
     blip = 0.05 * np.hanning(len(around)) * np.cos(2 * np.pi * _MARK_SHARE_OF_RATE * around)
     for beat in np.rint(np.multiply(beats_s, rate_hz)).astype(int):
