@@ -20,6 +20,7 @@ Grid = Sequence[float] | np.ndarray
 MIN_SECONDS = 3
 _MIN_BEATS = 5
 _BPMS = np.geomspace(55, 200, 1300)
+_FASTEST_BPM = 400  # much closer beats would cross as they are drawn onto attacks
 _USUAL_BPM, _USUAL_OCTAVES = 120, 1.0
 _MIN_CLARITY = 0.45
 _MIN_ATTACK = 0.04  # a held chord repeats too, but nothing in it strikes
@@ -76,7 +77,7 @@ def _tempo(curve: np.ndarray, grid_bpm: float | None) -> tuple[float, float]:
     liking = np.exp(-0.5 * (np.log2(_BPMS / _USUAL_BPM) / _USUAL_OCTAVES) ** 2)
     # The grid has no say in this, or three eighths would pass for a beat whenever that suited it.
     best = (clarity * liking).argmax()
-    octaves = round(np.log2(grid_bpm / _BPMS[best])) if grid_bpm else 0
+    octaves = round(np.log2(min(grid_bpm, _FASTEST_BPM) / _BPMS[best])) if grid_bpm else 0
     return float(_BPMS[best] * 2**octaves), float(clarity[best])
 
 

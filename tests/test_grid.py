@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from grid_judge import cents_apart, errors_ms, marked, marks_s
 from helpers import rms_db
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy import signal
@@ -173,6 +173,7 @@ def test_a_take_with_a_seam_is_not_transposed():
 
 
 @settings(max_examples=40)
+@example(seconds=3.3, start_s=0, beat_s=0.011, pinned=(False, False), gain=1, key=None)
 @given(
     seconds=st.sampled_from([0.11, 1, 3, 3.3, 5]),
     start_s=st.sampled_from([0, 0.013, 7.3]),
