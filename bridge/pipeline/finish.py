@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ...model.errors import ModelError
 from ...plugin_host.level import SILENCE, level, loudness_notes, set_level
@@ -20,6 +21,7 @@ from .prepare import Plan
 from .room import Room
 
 _SURROUNDINGS_S = 10
+_POOLS = ThreadpoolController()  # numpy's threads spin on after each small product, and cost a core
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def finish_span(
         raise ModelError(
             "The take came out silent. Try another seed or style, or give the range some lyrics."
         )
-    with ThreadPoolExecutor(1) as thread:  # the audio as it was made is kept, whatever the grid does to it
+    with _POOLS.limit(limits=1, user_api="blas"), ThreadPoolExecutor(1) as thread:
+        # The audio as it was made is kept, whatever the grid does to it.
         seating = thread.submit(_seated, audio, room, score.peak, plan)
         fitted = fit_to_grid(decoded, request, room)
     (audio, gain), versions, notes = seating.result(), {}, [*fitted.notes]
