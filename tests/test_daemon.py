@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import zmq
-from helpers import PUNCHIN, outcome, post, read, short, wait_until, write_song
+from helpers import PUNCHIN, outcome, post, read, running, short, wait_until, write_song
 from msgspec.structs import replace
 
 from punchin.bridge import BridgeError, Client, protocol
@@ -92,6 +92,20 @@ def test_the_mailbox_refuses_with_a_reason_and_never_downloads(daemon, change, m
 )
 def test_junk_is_refused(daemon, data):
     assert outcome(post(daemon, "junk", data))["type"] == "refusal"
+
+
+def test_the_mailbox_answers_where_the_system_gives_no_watch(home):
+    home.make_private()
+    code = """if True:
+        from watchdog.observers.api import EventEmitter
+        from punchin.bridge.cli import main
+        def refuse(self): raise OSError(24, "inotify instance limit reached")
+        EventEmitter.start = refuse
+        main(["serve", "--model", "sketch", "--osc-port", "0"])"""
+    with Path("log").open("w") as log, running(sys.executable, "-c", code, stderr=log):
+        for name in "ab":
+            assert outcome(post(home, name, {"type": "status"}))["type"] == "status"
+    assert "only polled" in Path("log").read_text() and "Traceback" not in Path("log").read_text()
 
 
 def test_the_socket_is_local_and_needs_the_private_token(daemon):
